@@ -1,0 +1,1 @@
+"""The update law on plain vectors: multipliers, rules and methods. It knows no network."""

@@ -1,0 +1,69 @@
+"""How functions are compiled. With NUMBA_DISABLE_JIT=1 none is, and a debugger can step through them all."""
+
+import contextlib
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they need no reference counts, which would cost an atomic operation for each slice.
+# "contract" allows fused multiply-adds. The other fast-math flags would drop NaNs or undo careful rounding.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+def compiled(function: Function, **options: Any) -> Function:
+    """Let kernels call the function. Called from Python, it stays plain Python."""
+    return cast(Function, register_jitable(**OPTIONS | options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `compiled`, for a function of scalars that must melt into its caller's loop for that to vectorise."""
+    return compiled(function, forceinline=True)
+
+
+def view(function: Function) -> Function:
+    """Like `compiled`, for a function that returns a view. Without reference counts, only pasted code may do so."""
+    return compiled(function, inline="always", _nrt=True)
+
+
+def reordered(function: Function) -> Function:
+    """Like `inlined`, for a sum that may be taken in vector order."""
+    return compiled(function, forceinline=True, fastmath={"contract", "reassoc", "nsz"})
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point. It releases the interpreter lock, so threads run it in parallel."""
+    if numba.config.DISABLE_JIT:
+        return function
+    # Numba's disk cache watches only the function's own file. The name carries the rest of the package.
+    function.__qualname__ += f"_{_SOURCES.hexdigest()[:12]}"
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+class _Announcer(event.Listener):
+    """Explains the pause, the first time that one of our kernels is not in the disk cache."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.announced = True
+            print("Compiling the kernels for this machine, which takes some seconds...", file=sys.stderr, flush=True)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,90 @@
+"""The multilayer perceptron: from θ and points to jets, and from the jets' seeds back to a gradient."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from qpgd_np.network import activations, storage, sweeps
+from qpgd_np.network.channels import Channels
+from qpgd_np.network.fourier import fourier_layer
+from qpgd_np.network.matmul import Array
+from qpgd_np.network.options import MLP, PAPER
+from qpgd_np.network.storage import Tape, Weights
+
+
+class Network:
+    """A function from `inputs` numbers to `outputs` numbers. θ lists W, row by row, and then b, for each layer.
+
+    >>> from qpgd_np.network.channels import laplacian
+    >>> network = Network(MLP(hidden=(1,), activation="sine", dtype="float64"), inputs=1)
+    >>> weights = network.pack(np.array([2.0, 0.0, 1.0, 0.0]))  # u = sin 2x
+    >>> tape = network.tape(laplacian(1), points=1)
+    >>> network.forward(weights, tape, np.array([[np.pi / 12]])).round(3).ravel()  # u, u′ and u″
+    array([ 0.5  ,  1.732, -2.   ])
+    """
+
+    def __init__(self, options: MLP, inputs: int, outputs: int = 1) -> None:
+        self.options = options = options.completed(PAPER)
+        assert options.hidden is not None
+        self.inputs, self.outputs, dtype = inputs, outputs, np.dtype(options.dtype)
+        hidden, codes = list(options.hidden), [activations.code(options.activation, dtype.name)] * len(options.hidden)
+        if options.fourier:
+            hidden, codes = [2 * -(-hidden[0] // 2), *hidden], [activations.SINE, *codes]
+        sizes = [inputs, *hidden, outputs]
+        width = storage.padded(max(sizes), dtype)
+        blank = np.zeros((len(sizes) - 1, width + 1, width), dtype)
+        if options.fourier:
+            blank[0, :inputs, : hidden[0]], blank[0, -1, : hidden[0]] = fourier_layer(inputs, hidden[0], options.fourier)
+
+        trained = slice(1 if options.fourier else 0, None)
+        self.shapes = list(pairwise(sizes))[trained]
+        places = storage.places(blank.shape, sizes)[trained]
+        self._blank = Weights(blank, blank, np.array(sizes), np.array(codes), np.concatenate(places))
+        self.size = len(self._blank.places)
+
+    def initial(self, rng: np.random.Generator, gain: float = 1.0) -> Array:
+        """Draw θ: Glorot's normal weights. A layer that sees the inputs gets `gain` times those, and random biases."""
+        parts = []
+        for layer, (fan_in, fan_out) in enumerate(self.shapes):
+            w, b = rng.normal(0, np.sqrt(2 / (fan_in + fan_out)), fan_in * fan_out), np.zeros(fan_out)
+            if layer == 0 and not self.options.fourier:
+                w, b = gain * w, rng.uniform(-1, 1, fan_out)  # with no bias, every unit would bend at the origin
+            parts += [w, b]
+        return np.concatenate(parts)
+
+    def pack(self, theta: Array, into: Weights | None = None) -> Weights:
+        """Return θ as the kernels want it, reusing the arrays of `into` if that is given."""
+        if theta.shape != (self.size,):
+            raise ValueError(f"This network has {self.size} parameters, but θ has shape {theta.shape}.")
+        weights = into or storage.copy(self._blank)
+        storage.pack(np.ascontiguousarray(theta, np.float64), weights)
+        return weights
+
+    def tape(self, channels: Channels, points: int) -> Tape:
+        """Return a tape for these derivatives, with room for so many points at once."""
+        if not set(channels.first) <= set(range(self.inputs)):
+            raise ValueError(f"A network of {self.inputs} inputs has no derivative along the axes {channels.first}.")
+        return storage.new_tape(self._blank.w, self.outputs, channels, points)
+
+    def forward(self, weights: Weights, tape: Tape, x: Array) -> Array:
+        """Return the jets at the points x, with shape (outputs, channels, points), and record the tape."""
+        if x.shape[1] != self.inputs or len(x) > tape.room:
+            raise ValueError(f"Expected up to {tape.room} points of {self.inputs} coordinates, not shape {x.shape}.")
+        jets = np.empty((self.outputs, len(tape.u), len(x)))
+        sweeps.forward(weights, tape, np.require(x, np.float64, "CW"), jets)
+        return jets
+
+    def backward(self, weights: Weights, tape: Tape, seeds: Array, gradient: Array) -> None:
+        """Add ∂loss/∂θ to `gradient`, where `seeds` is ∂loss/∂jets for the jets last recorded on the tape."""
+        self._check(tape, seeds, len(gradient))
+        sweeps.backward(weights, tape, seeds, gradient)
+
+    def jacobian(self, weights: Weights, tape: Tape, seeds: Array, matrix: Array, column: int = 0) -> None:
+        """Add ∂rₚ/∂θ to row p of `matrix`, from `column` on, where `seeds[..., p]` is ∂rₚ/∂jets."""
+        self._check(tape, seeds, matrix.shape[1] - column if len(matrix) >= seeds.shape[2] else 0)
+        sweeps.jacobian(weights, tape, seeds, matrix, column)
+
+    def _check(self, tape: Tape, seeds: Array, columns: int) -> None:
+        """Kernels trust their indices, so a wrong shape must stop here."""
+        if seeds.shape[:2] != (self.outputs, len(tape.u)) or seeds.shape[2] > tape.room or columns < self.size:
+            raise ValueError(f"Seeds of shape {seeds.shape} do not match the tape, or the result has no room for θ.")

@@ -34,13 +34,18 @@ class Network:
         width = storage.padded(max(sizes), dtype)
         blank = np.zeros((len(sizes) - 1, width + 1, width), dtype)
         if options.fourier:
-            blank[0, :inputs, : hidden[0]], blank[0, -1, : hidden[0]] = fourier_layer(inputs, hidden[0], options.fourier)
+            blank[0, :inputs, : hidden[0]], blank[0, -1, : hidden[0]] = fourier_layer(
+                inputs, hidden[0], options.fourier
+            )
 
         trained = slice(1 if options.fourier else 0, None)
         self.shapes = list(pairwise(sizes))[trained]
         places = storage.places(blank.shape, sizes)[trained]
         self._blank = Weights(blank, blank, np.array(sizes), np.array(codes), np.concatenate(places))
         self.size = len(self._blank.places)
+        # What one channel of one point costs, for those who cut the points into chunks.
+        self.work = width * (sum(hidden[:-1]) + storage.ACTIVATION_WORK * len(hidden))
+        self.tape_bytes = 2 * len(hidden) * width * dtype.itemsize
 
     def initial(self, rng: np.random.Generator, gain: float = 1.0) -> Array:
         """Draw θ: Glorot's normal weights. A layer that sees the inputs gets `gain` times those, and random biases."""

@@ -12,6 +12,7 @@ from qpgd_np.network.matmul import ROWS, VECTOR_BYTES, Array
 
 TILE_BYTES = 16 * 1024  # of one jet: a layer's input, output and weights then fit the first cache together
 LEAST_TILE_ROWS = 48  # fewer, and a wide layer spends its time fetching weights
+ACTIVATION_WORK = 16  # an activation takes about as long as this many multiply-adds
 
 
 class Weights(NamedTuple):

@@ -56,7 +56,9 @@ def jacobian(weights: Weights, tape: Tape, seeds: Array, matrix: Array, column: 
             for layer in range(len(tape.z_bar)):
                 w_bar, b_bar = tape.w_bar[layer, : weights.sizes[layer]], tape.w_bar[layer, -1]
                 layers.linear_gradient(h[layer, :, point], tape.z_bar[layer, :, point], 1, w_bar, b_bar)
-            layers.output_gradient(h[-1, :, point], tape.u[:, point], 1, tape.w_bar[-1, : len(seeds)], tape.w_bar[-1, -1])
+            layers.output_gradient(
+                h[-1, :, point], tape.u[:, point], 1, tape.w_bar[-1, : len(seeds)], tape.w_bar[-1, -1]
+            )
             _unpack(tape.w_bar, weights.places, matrix[start + point, column:])
 
 

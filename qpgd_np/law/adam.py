@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qpgd_np.law.checks import require_moments, require_rule
 from qpgd_np.law.protocols import Model, Rule, State, Vector
 from qpgd_np.law.rules import QPGD
 from qpgd_np.law.schedule import Halving, LearningRate, check_rate, rate
@@ -27,19 +28,25 @@ class Adam:
     eps: float = 1e-8
 
     def __post_init__(self) -> None:
+        require_rule(self.rule)
         check_rate(self.lr)
+        require_moments(self.beta1, self.beta2, self.eps)
 
     def init(self, theta: Vector, model: Model) -> State:
-        theta = np.array(theta, dtype=np.float64)
-        return State(theta, memory={"m": np.zeros_like(theta), "v": np.zeros_like(theta)})
+        return State(np.array(theta, dtype=np.float64))
 
     def step(self, state: State, model: Model) -> State:
         terms = model.evaluate(state.theta)
         new = state.successor(terms)
         new.weights = self.rule(terms, new)
-        d = terms.mix(new.weights)
-        m = new.memory["m"] = self.beta1 * state.memory["m"] + (1 - self.beta1) * d
-        v = new.memory["v"] = self.beta2 * state.memory["v"] + (1 - self.beta2) * d * d
-        m_hat, v_hat = m / (1 - self.beta1**new.step), v / (1 - self.beta2**new.step)
+        m_hat, v_hat = update_moments(new, terms.mix(new.weights), self.beta1, self.beta2)
         new.theta = state.theta - rate(self.lr, state) * m_hat / (np.sqrt(v_hat) + self.eps)
         return new
+
+
+def update_moments(state: State, d: Vector, beta1: float, beta2: float, key: str = "") -> tuple[Vector, Vector]:
+    """Fold d into the averages m and v, which start at zero and live in `state.memory`. Return m̂ and v̂."""
+    memory = state.memory
+    m = memory[key + "m"] = beta1 * memory.get(key + "m", 0.0) + (1 - beta1) * d
+    v = memory[key + "v"] = beta2 * memory.get(key + "v", 0.0) + (1 - beta2) * d * d
+    return m / (1 - beta1**state.step), v / (1 - beta2**state.step)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qpgd_np.law.checks import require_rule
 from qpgd_np.law.protocols import Model, Rule, State, Vector
 from qpgd_np.law.rules import QPGD
 from qpgd_np.law.schedule import LearningRate, check_rate, rate
@@ -17,6 +18,7 @@ class Descent:
     lr: LearningRate = 1e-3
 
     def __post_init__(self) -> None:
+        require_rule(self.rule)
         check_rate(self.lr)
 
     def init(self, theta: Vector, model: Model) -> State:

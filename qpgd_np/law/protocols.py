@@ -40,8 +40,12 @@ class Terms:
 
     def mix(self, weights: Mapping[str, float]) -> Vector:
         """Return Σ weight·gradient: the mixed gradient ∇f + α∇g of Eq. (7)."""
-        total = np.zeros_like(next(iter(self.gradients.values())))
+        if not isinstance(weights, Mapping):
+            raise TypeError(f"A rule must return a dict of weights by term name, not {weights!r}.")
+        total = np.zeros(np.shape(next(iter(self.gradients.values()))))
         for name, weight in weights.items():
+            if name not in self.gradients:
+                raise ValueError(f"There is a weight for {name!r}, but the terms are {list(self.gradients)}.")
             total += self.gradients[name] if weight == 1 else weight * self.gradients[name]
         return total
 
@@ -81,6 +85,11 @@ class State:
         return State(
             self.theta, self.step + 1, self.budget, terms.losses, terms.gradients, {}, dict(self.memory), self.notes
         )
+
+    def note(self, message: str) -> None:
+        """Tell the user something about the run, once."""
+        if message not in self.notes:
+            self.notes += (message,)
 
 
 class Model(Protocol):

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from qpgd_np.law.checks import require_positive
-from qpgd_np.law.multiplier import multiplier
+from qpgd_np.law.checks import require_flag, require_positive
 from qpgd_np.law.protocols import State, Terms
+from qpgd_np.law.qp import CONFLICT, Linearised
 
 PRETRAINING_SHARE = 0.25
 
@@ -21,6 +21,8 @@ class Naive:
 @dataclass(frozen=True)
 class QPGD:
     """The paper's rule: weight 1 on the objective's terms, and α of Eq. (8) on the constraint.
+
+    Several constraints, or equalities, get their multipliers together from the QP in `qp.py`.
 
     Parameters
     ----------
@@ -41,25 +43,28 @@ class QPGD:
 
     def __post_init__(self) -> None:
         require_positive("c", self.c)
+        require_flag("pretrain", self.pretrain)
         require_positive("alpha_max", self.alpha_max, infinite=True)
         require_positive("eps", self.eps)
 
     def __call__(self, terms: Terms, state: State) -> dict[str, float]:
         weights = dict.fromkeys(terms.losses, 1.0)
-        if self.pretrain and _still_pretraining(terms, state):
+        if self.pretrain and still_pretraining(terms, state):
             return weights
-        for name, g in terms.g.items():
-            alpha = multiplier(terms.grad_f, terms.gradients[name], g, self.c, self.eps)
-            weights[name] = min(alpha, self.alpha_max)
-        return weights
+        constraints = Linearised(terms)
+        alpha, relaxed = constraints.multipliers(terms.grad_f, self.c, self.eps)
+        if relaxed:
+            state.note(CONFLICT)
+        return weights | dict(zip(constraints.names, alpha.clip(-self.alpha_max, self.alpha_max).tolist(), strict=True))
 
 
-def _still_pretraining(terms: Terms, state: State) -> bool:
+def still_pretraining(terms: Terms, state: State) -> bool:
+    """Say whether this step is to use the naive weights, and record in `state.memory` when that ends."""
     if "pretraining_steps" in state.memory:
         return False
-    if any(g > 0 for g in terms.g.values()):
+    if any(g > 0 for name, g in terms.g.items() if name not in terms.equalities):
         if state.budget is None or state.step <= PRETRAINING_SHARE * state.budget:
             return True
-        state.notes += (f"Pretraining ended after {state.step - 1} steps, a quarter of the run, without reaching g ≤ 0.",)
+        state.note(f"Pretraining ended after {state.step - 1} steps, a quarter of the run, without reaching g ≤ 0.")
     state.memory["pretraining_steps"] = state.step - 1
     return False

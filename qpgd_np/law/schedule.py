@@ -36,6 +36,8 @@ LearningRate = float | Callable[[int], float]
 
 def check_rate(lr: LearningRate) -> None:
     """Raise unless `lr` is a schedule or a positive number."""
+    if isinstance(lr, type):
+        raise TypeError(f"lr is the class {lr.__name__}. Pass an instance of it: {lr.__name__}().")
     if not callable(lr):
         require_positive("lr", lr)
 

@@ -17,7 +17,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # "contract" allows fused multiply-adds. The other fast-math flags would drop NaNs or undo careful rounding.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_VERSION = f"_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -45,7 +46,7 @@ def kernel(function: Function) -> Function:
     if numba.config.DISABLE_JIT:
         return function
     # Numba's disk cache watches only the function's own file. The name carries the rest of the package.
-    function.__qualname__ += f"_{_SOURCES.hexdigest()[:12]}"
+    function.__qualname__ += _VERSION
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
         dispatcher.enable_caching()
@@ -58,7 +59,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith(__package__):
+        if not self.announced and compilation.data["dispatcher"].py_func.__qualname__.endswith(_VERSION):
             self.announced = True
             print("Compiling the kernels for this machine, which takes some seconds...", file=sys.stderr, flush=True)
 

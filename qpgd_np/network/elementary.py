@@ -1,28 +1,25 @@
 """exp, sin, cos and the normal distribution as polynomials.
 
-The `math` module's versions are calls into the C library, one number at a time. These are plain arithmetic, so a
-loop over them vectorises. Their absolute error is below 1e-6 in float32 and 1e-13 in float64.
+The `math` module's versions are calls into the C library, one number at a time. These are plain arithmetic, so they
+work on vectors. Their absolute error is below 1e-6 in float32 and 1e-13 in float64.
 """
 
 import math
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
-from numba.extending import overload
 from numpy.polynomial import Chebyshev, Polynomial
 
-from qpgd_np.network.jit import OPTIONS, inlined
-
-Real = Any  # np.float32 or np.float64. Writing `type(x)(0.5)` keeps a constant from widening float32 arithmetic.
+from qpgd_np.network.jit import inlined
+from qpgd_np.network.vectors import Real, by_precision, nearest, two_to_the, where
 
 
 def _fit(function: Callable[[float], float], low: float, high: float, degrees: tuple[int, int]) -> tuple[Any, Any]:
     """Interpolate on [low, high], and return the float32 and the float64 coefficients, highest power first."""
     fits = (Chebyshev.interpolate(np.vectorize(function), degree, [low, high]) for degree in degrees)
     single, double = (fit.convert(kind=Polynomial).coef[::-1] for fit in fits)
-    return tuple(single.astype(np.float32)), tuple(double)
+    return tuple(single.tolist()), tuple(double.tolist())
 
 
 def _scaled_tail(s: float) -> float:
@@ -39,55 +36,35 @@ _PI_HEAD = 3.140625  # so few bits that its whole multiples are exact
 _PI_REST = 9.676535897932385e-4
 
 
-def _by_precision(x: Real, pair: tuple[Any, Any]) -> Any:
-    return pair[0 if isinstance(x, np.float32) else 1]
-
-
-@overload(_by_precision, jit_options=OPTIONS | {"forceinline": True}, strict=False)
-def _by_precision_in_kernels(x: Any, pair: Any) -> Any:
-    return (lambda x, pair: pair[0]) if x == numba.float32 else (lambda x, pair: pair[1])
-
-
 @inlined
 def _polynomial(x: Real, fits: tuple[Any, Any]) -> Real:
-    coefficients = _by_precision(x, fits)
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
+    coefficients = by_precision(x, fits)
+    total = coefficients[0] * x + coefficients[1]
+    for coefficient in coefficients[2:]:
         total = total * x + coefficient
     return total
 
 
 @inlined
-def _two_to_the_whole(k: Real) -> Real:
-    """Write k into the exponent bits of a float."""
-    single = np.int32((np.int32(k) + 127) << 23).view(np.float32)
-    double = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
-    return _by_precision(k, (single, double))
-
-
-@inlined
 def decay(x: Real) -> Real:
     """Return exp(−x) for x ≥ 0. Results too small to matter are zero, since denormal numbers are slow."""
-    real = type(x)
-    power, least = x * real(-1 / math.log(2)), real(_by_precision(x, (-40, -100)))
-    whole = np.rint(power if power > least else least)
-    return real(0) if power < least else _two_to_the_whole(whole) * _polynomial(power - whole, _TWO_TO_THE)
+    power = x * (-1 / math.log(2))
+    whole = nearest(power)
+    return where(power < by_precision(x, (-40, -100)), 0, two_to_the(whole) * _polynomial(power - whole, _TWO_TO_THE))
 
 
 @inlined
 def normal(z: Real) -> tuple[Real, Real]:
     """Return the standard normal distribution Φ(z) and its density."""
-    real = type(z)
-    bell = decay(real(0.5) * z * z)
-    tail = bell * _polynomial((abs(z) - real(3)) / (abs(z) + real(3)), _SCALED_TAIL)
-    return (real(1) - tail if z > real(0) else tail), bell * real(1 / math.sqrt(2 * math.pi))
+    bell = decay(0.5 * z * z)
+    tail = bell * _polynomial((abs(z) - 3) / (abs(z) + 3), _SCALED_TAIL)
+    return where(z < 0, tail, 1 - tail), bell * (1 / math.sqrt(2 * math.pi))
 
 
 @inlined
 def sine_cosine(z: Real) -> tuple[Real, Real]:
     """Return sin z and cos z."""
-    real = type(z)
-    turns = np.rint(z * real(1 / math.pi))  # half turns: each one flips both signs
-    r = z - turns * real(_PI_HEAD) - turns * real(_PI_REST)
-    sign = real(1) if np.rint(real(0.5) * turns) == real(0.5) * turns else real(-1)
+    turns = nearest(z * (1 / math.pi))  # half turns: each one flips both signs
+    r = z - turns * _PI_HEAD - turns * _PI_REST
+    sign = 1 - 4 * abs(0.5 * turns - nearest(0.5 * turns))
     return sign * r * _polynomial(r * r, _SINE_OVER_R), sign * _polynomial(r * r, _COSINE)

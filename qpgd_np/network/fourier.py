@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from qpgd_np.network.matmul import Array
+from qpgd_np.network.vectors import Array
 
 
 def fourier_layer(inputs: int, features: int, periods: float) -> tuple[Array, Array]:

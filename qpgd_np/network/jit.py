@@ -27,13 +27,8 @@ def compiled(function: Function, **options: Any) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `compiled`, for a function of scalars that must melt into its caller's loop for that to vectorise."""
+    """Like `compiled`, for a small function that must melt into its caller's loop."""
     return compiled(function, forceinline=True)
-
-
-def view(function: Function) -> Function:
-    """Like `compiled`, for a function that returns a view. Without reference counts, only pasted code may do so."""
-    return compiled(function, inline="always", _nrt=True)
 
 
 def reordered(function: Function) -> Function:

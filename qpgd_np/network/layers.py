@@ -5,21 +5,10 @@ others are derivatives with respect to the network's inputs: first ones zᵢ, an
 z_L = Σ aᵢⱼ·zᵢⱼ. A name ending in `_bar` is the derivative of the loss with respect to that array.
 """
 
-from qpgd_np.network import activations
-from qpgd_np.network.jit import compiled, reordered, view
-from qpgd_np.network.matmul import Array, matmul
-
-
-@view
-def rows(jet: Array) -> Array:
-    """View a jet as one matrix, with the channels stacked."""
-    return jet.reshape(jet.shape[0] * jet.shape[1], jet.shape[2])
-
-
-@view
-def flat(jet: Array) -> Array:
-    """View each channel as one long row."""
-    return jet.reshape(jet.shape[0], jet.shape[1] * jet.shape[2])
+from qpgd_np.network.activations import sigma
+from qpgd_np.network.jit import compiled, reordered
+from qpgd_np.network.matmul import matmul
+from qpgd_np.network.vectors import Array, flat, rows
 
 
 @compiled
@@ -47,7 +36,7 @@ def linear_gradient(h: Array, z_bar: Array, points: int, w_bar: Array, b_bar: Ar
 
 
 @compiled
-def activate(code: int, pairs: Array, a: Array, z: Array, h: Array, slope: Array, scratch: Array) -> None:
+def activate(code: int, pairs: Array, a: Array, z: Array, h: Array, slope: Array) -> None:
     """The chain rule for h = σ(z):
 
         h = σ(z)        hᵢ = σ′·zᵢ        h_L = σ′·z_L + σ″·Σ aᵢⱼ·zᵢ·zⱼ
@@ -56,17 +45,16 @@ def activate(code: int, pairs: Array, a: Array, z: Array, h: Array, slope: Array
     derivative of each of these with respect to the value z.
     """
     z, h, slope = flat(z), flat(h), flat(slope)
-    s1, s2, s3 = slope[0], flat(scratch)[0], flat(scratch)[1]
-    activations.evaluate(code, z[0], h[0], s1, s2, s3)
-    for c in range(1, len(z)):
-        for k in range(len(s1)):
-            h[c, k], slope[c, k] = s1[k] * z[c, k], s2[k] * z[c, k]
-    for pair in range(len(a)):
-        L, i, j, a_ij = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2], a[pair]
-        for k in range(len(s1)):
-            product = a_ij * z[i, k] * z[j, k]
-            h[L, k] += s2[k] * product
-            slope[L, k] += s3[k] * product
+    for k in range(z.shape[1]):
+        s0, s1, s2, s3 = sigma(code, z[0, k])
+        h[0, k], slope[0, k] = s0, s1
+        for c in range(1, len(z)):
+            h[c, k], slope[c, k] = s1 * z[c, k], s2 * z[c, k]
+        for pair in range(len(a)):
+            L, i, j = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+            product = a[pair] * z[i, k] * z[j, k]
+            h[L, k] += s2 * product
+            slope[L, k] += s3 * product
 
 
 @compiled
@@ -76,16 +64,16 @@ def activate_reverse(pairs: Array, a: Array, slope: Array, h_bar: Array, z_bar: 
     z̄ = Σ slope·h̄        z̄ᵢ = σ′·h̄ᵢ + 2·Σ aᵢⱼ·σ″zⱼ·h̄_L        z̄_L = σ′·h̄_L
     """
     slope, h_bar, z_bar = flat(slope), flat(h_bar), flat(z_bar)
-    s1 = slope[0]
-    for k in range(len(s1)):
-        z_bar[0, k] = s1[k] * h_bar[0, k]
-    for c in range(1, len(z_bar)):
-        for k in range(len(s1)):
-            z_bar[c, k], z_bar[0, k] = s1[k] * h_bar[c, k], z_bar[0, k] + slope[c, k] * h_bar[c, k]
-    for pair in range(len(a)):
-        L, i, j, twice_a = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2], a[pair] + a[pair]
-        for k in range(len(s1)):
-            z_bar[i, k] += twice_a * slope[j, k] * h_bar[L, k]
+    for k in range(z_bar.shape[1]):
+        s1 = slope[0, k]
+        total = s1 * h_bar[0, k]
+        for c in range(1, len(z_bar)):
+            total += slope[c, k] * h_bar[c, k]
+            z_bar[c, k] = s1 * h_bar[c, k]
+        z_bar[0, k] = total
+        for pair in range(len(a)):
+            L, i, j = pairs[pair, 0], pairs[pair, 1], pairs[pair, 2]
+            z_bar[i, k] += (a[pair] + a[pair]) * slope[j, k] * h_bar[L, k]
 
 
 @reordered

@@ -9,22 +9,14 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, codegen
+from numba.core import cgutils
 from numba.extending import intrinsic, overload
-from numpy.typing import NDArray
 
 from qpgd_np.network.jit import OPTIONS, compiled
+from qpgd_np.network.vectors import REGISTER_BYTES, Array, broadcast, call_llvm
 
-Array = NDArray[Any]
-
-_FEATURES = numba.config.CPU_FEATURES if numba.config.CPU_FEATURES is not None else codegen.get_host_cpu_features()
-# A block of the result, ROWS × VECTORS vector registers, stays in registers while its sums run.
-if "+avx512f" in _FEATURES:
-    VECTOR_BYTES, ROWS, VECTORS = 64, 4, 4
-elif "+avx" in _FEATURES:
-    VECTOR_BYTES, ROWS, VECTORS = 32, 4, 3
-else:
-    VECTOR_BYTES, ROWS, VECTORS = 16, 4, 2
+# A block of the result, ROWS × VECTORS registers, stays in registers while its sums run.
+ROWS, VECTORS = 4, {64: 4, 32: 3, 16: 2}[REGISTER_BYTES]
 
 
 def matmul(c: Array, a: Array, b: Array, add: bool) -> None:
@@ -48,7 +40,7 @@ def _strided(typing: Any, array: Any) -> Any:
 
 @compiled
 def _product(c: Array, a: Array, b: Array, add: bool) -> None:
-    lanes = VECTOR_BYTES // c.itemsize
+    lanes = REGISTER_BYTES // c.itemsize
     j = 0
     while j < c.shape[1]:
         left = (c.shape[1] - j) // lanes
@@ -77,23 +69,16 @@ def _panel(typing: Any, c: Any, a: Any, b: Any, vectors: Any, add: Any) -> Any:
 def _block(builder: Any, matrices: list[Any], bits: int, i: Any, height: int, count: int, add: Any) -> None:
     """Emit c[i + r, v] (+)= Σₖ a[i + r, k]·b[k, v] for `height` rows r and `count` vectors v."""
     c, a, b = matrices
-    lanes = 8 * VECTOR_BYTES // bits
+    lanes = 8 * REGISTER_BYTES // bits
     scalar = c.data.type.pointee
     vector = ir.VectorType(scalar, lanes)
-    fma = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f{bits}"
-    )
 
     def address(matrix: Any, row: Any, offset: Any, of: Any) -> Any:
         offset = builder.add(builder.mul(row, builder.extract_value(matrix.strides, 0)), offset)
         return builder.bitcast(builder.gep(builder.bitcast(matrix.data, cgutils.voidptr_t), [offset]), of.as_pointer())
 
-    def broadcast(value: Any) -> Any:
-        first = builder.insert_element(vector(None), value, cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, lanes)(None))
-
     rows = [builder.add(i, i.type(r)) for r in range(height)]
-    offsets = [i.type(v * VECTOR_BYTES) for v in range(count)]
+    offsets = [i.type(v * REGISTER_BYTES) for v in range(count)]
     sums = [[cgutils.alloca_once_value(builder, vector(None)) for _ in offsets] for _ in rows]
     cells = [(address(c, rows[r], offsets[v], vector), sums[r][v]) for r in range(height) for v in range(count)]
     with builder.if_then(add):
@@ -103,8 +88,8 @@ def _block(builder: Any, matrices: list[Any], bits: int, i: Any, height: int, co
         right = [builder.load(address(b, k.index, offset, vector), align=4) for offset in offsets]
         column = builder.mul(k.index, builder.extract_value(a.strides, 1))
         for row, totals in zip(rows, sums, strict=True):
-            left = broadcast(builder.load(address(a, row, column, scalar)))
+            left = broadcast(builder, builder.load(address(a, row, column, scalar)), lanes)
             for factor, total in zip(right, totals, strict=True):
-                builder.store(builder.call(fma, [left, factor, builder.load(total)]), total)
+                builder.store(call_llvm(builder, "fmuladd", left, factor, builder.load(total)), total)
     for target, total in cells:
         builder.store(builder.load(total), target, align=4)

@@ -7,9 +7,9 @@ import numpy as np
 from qpgd_np.network import activations, storage, sweeps
 from qpgd_np.network.channels import Channels
 from qpgd_np.network.fourier import fourier_layer
-from qpgd_np.network.matmul import Array
 from qpgd_np.network.options import MLP, PAPER
 from qpgd_np.network.storage import Tape, Weights
+from qpgd_np.network.vectors import Array
 
 
 class Network:

@@ -1,18 +1,17 @@
 """A user's own activation: SymPy differentiates it, and kernels reach it by its address."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic, overload
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
 
-from qpgd_np.network.jit import OPTIONS
-from qpgd_np.network.matmul import Array
+from qpgd_np.network.vectors import Array, Real, Vector
 
-_LOOPS: dict[int, Callable[..., None]] = {}  # by code; this also keeps the compiled loops alive
+_OWN: dict[int, Any] = {}  # by code; this also keeps the compiled loops alive
 
 
 def as_expression(activation: Any) -> Any:
@@ -41,41 +40,38 @@ def own_code(expression: Any, dtype: str) -> int:
     import sympy as sp
 
     (z,) = expression.free_symbols
-    sigma = sp.lambdify([z], tuple(expression.diff(z, order) for order in range(4)), "math", cse=True)
-    sigma = numba.njit(error_model="numpy")(sigma)
-
-    def loop(count: int, z: Array, s0: Array, s1: Array, s2: Array, s3: Array) -> None:
-        for k in range(count):
-            s0[k], s1[k], s2[k], s3[k] = sigma(np.float64(z[k]))
-
+    derivatives = tuple(expression.diff(z, order) for order in range(4))
+    sigma = numba.njit(error_model="numpy")(sp.lambdify([z], derivatives, "math", cse=True))
     if numba.config.DISABLE_JIT:
-        _LOOPS[id(loop)] = loop
-        return id(loop)
-    pointer = numba.types.CPointer(numba.from_dtype(np.dtype(dtype)))
+        _OWN[id(sigma)] = sigma
+        return id(sigma)
+
+    def loop(lanes: int, numbers: Array) -> None:
+        for k in range(lanes):
+            numbers[k], numbers[lanes + k], numbers[2 * lanes + k], numbers[3 * lanes + k] = sigma(float(numbers[k]))
+
     try:
-        function = numba.cfunc(numba.void(numba.intp, *[pointer] * 5))(loop)
+        function = numba.cfunc(numba.void(numba.intp, numba.types.CPointer(numba.from_dtype(np.dtype(dtype)))))(loop)
     except numba.TypingError as error:
         raise ValueError(f"The activation {expression} uses a function that Python's `math` module lacks.") from error
-    _LOOPS[function.address] = function
+    _OWN[function.address] = function
     return int(function.address)
 
 
-def call_own(code: int, z: Array, s0: Array, s1: Array, s2: Array, s3: Array) -> None:
-    """Fill s0 to s3 by the loop that `own_code` made."""
-    _LOOPS[code](len(z), z, s0, s1, s2, s3)
+def call_own(code: int, z: Real) -> tuple[Real, Real, Real, Real]:
+    """Return σ, σ′, σ″ and σ‴ of the activation that `own_code` compiled."""
+    return _OWN[code](z)
 
 
-@overload(call_own, jit_options=OPTIONS, strict=False)
-def _in_kernels(code: Any, z: Any, s0: Any, s1: Any, s2: Any, s3: Any) -> Any:
-    return lambda code, z, s0, s1, s2, s3: _call(code, len(z), (z, s0, s1, s2, s3))
+type_callable(call_own)(lambda context: lambda code, z: numba.types.UniTuple(z, 4))
 
 
-@intrinsic
-def _call(typing: Any, address: Any, count: Any, arrays: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        view = context.make_array(arrays.dtype)
-        arguments = [values[1], *(view(context, builder, builder.extract_value(values[2], k)).data for k in range(5))]
-        function = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(builder.inttoptr(values[0], function.as_pointer()), arguments)
-
-    return numba.void(address, count, arrays), generate
+@lower_builtin(call_own, numba.types.Integer, Vector)
+def _call_by_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """The loop takes room for four vectors with z in the first, and fills them."""
+    address, z = values
+    results = cgutils.alloca_once(builder, ir.ArrayType(z.type, 4))
+    builder.store(z, builder.bitcast(results, z.type.as_pointer()))
+    loop = ir.FunctionType(ir.VoidType(), [address.type, results.type])
+    builder.call(builder.inttoptr(address, loop.as_pointer()), [address.type(z.type.count), results])
+    return builder.load(results)

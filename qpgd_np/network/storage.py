@@ -8,9 +8,10 @@ import numpy as np
 
 from qpgd_np.network.channels import Channels
 from qpgd_np.network.jit import kernel
-from qpgd_np.network.matmul import ROWS, VECTOR_BYTES, Array
+from qpgd_np.network.matmul import ROWS
+from qpgd_np.network.vectors import REGISTER_BYTES, Array
 
-TILE_BYTES = 16 * 1024  # of one jet: a layer's input, output and weights then fit the first cache together
+TILE_BYTES = 24 * 1024  # of one jet, so that all that a layer touches stays in the nearest caches
 LEAST_TILE_ROWS = 48  # fewer, and a wide layer spends its time fetching weights
 ACTIVATION_WORK = 16  # an activation takes about as long as this many multiply-adds
 
@@ -32,7 +33,6 @@ class Tape(NamedTuple):
     slope: Array  # (tiles, hidden layers, channels, points, width): see `layers.activate`
     z_bar: Array  # (hidden layers, channels, points, width), for one tile
     work: Array  # (channels, points, width): z going forward, h̄ going back
-    scratch: Array  # (2, points, width): σ″ and σ‴
     u: Array  # (channels, points, outputs): the output going forward, ū going back
     w_bar: Array  # the gradient, laid out like `Weights.w`
     pairs: Array  # the channels (L, i, j) of each aᵢⱼ
@@ -54,7 +54,7 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
 
 def padded(units: int, dtype: np.dtype) -> int:
     """Round a number of units up to whole vectors."""
-    return _round_up(units, VECTOR_BYTES // dtype.itemsize)
+    return _round_up(units, REGISTER_BYTES // dtype.itemsize)
 
 
 def _round_up(number: float, multiple: int) -> int:
@@ -101,10 +101,9 @@ def new_tape(layout: Array, outputs: int, channels: Channels, points: int) -> Ta
         slope=aligned((tiles, hidden, *jet), dtype),
         z_bar=aligned((hidden, *jet), dtype),
         work=aligned(jet, dtype),
-        scratch=aligned((2, *jet[1:]), dtype),
         u=aligned((*jet[:2], outputs), dtype),
         w_bar=aligned(layout.shape, dtype),
-        pairs=np.array(list(a), np.intp).reshape(-1, 3),
+        pairs=np.array(list(a), np.uint32).reshape(-1, 3),
         a=np.array(list(a.values()), dtype),
     )
 

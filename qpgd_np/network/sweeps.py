@@ -5,9 +5,8 @@ These are the kernels that Python calls. Jets come and go with shape (outputs, c
 
 from qpgd_np.network import layers
 from qpgd_np.network.jit import compiled, inlined, kernel
-from qpgd_np.network.layers import rows
-from qpgd_np.network.matmul import Array
 from qpgd_np.network.storage import Tape, Weights
+from qpgd_np.network.vectors import Array, rows
 
 
 @kernel
@@ -21,7 +20,7 @@ def forward(weights: Weights, tape: Tape, x: Array, jets: Array) -> None:
                 h[0, 0, point, axis] = x[start + point, axis] if point < points else 0.0
         for layer in range(len(slope)):
             layers.linear(h[layer], w[layer, : sizes[layer]], w[layer, -1], z)
-            layers.activate(weights.codes[layer], tape.pairs, tape.a, z, h[layer + 1], slope[layer], tape.scratch)
+            layers.activate(weights.codes[layer], tape.pairs, tape.a, z, h[layer + 1], slope[layer])
         layers.output(h[-1], w[-1], w[-1, -1], tape.u)
         for o in range(jets.shape[0]):
             for c in range(jets.shape[1]):

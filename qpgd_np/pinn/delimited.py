@@ -1,6 +1,7 @@
 """Reading the wanted columns of a text file."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,13 +11,15 @@ from charset_normalizer import from_bytes
 from numpy.typing import NDArray
 
 from qpgd_np.pinn.headers import Wanted, excerpt
-from qpgd_np.pinn.layout import SPACES, Layout, find_layout, is_comment, split
+from qpgd_np.pinn.layout import SPACES, Layout, filled_rows, find_layout, split
 from qpgd_np.pinn.numerals import OTHER_MARK, Column, decimal_mark, is_numeral, parse, with_points
 
 MAX_BYTES = 500_000_000
 MAX_ROWS = 10_000_000
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A header is too little text to tell code pages apart. Latin-1 takes any other, and leaves ASCII as it is.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 _BLOCK = 500
+_SUMMARY = re.compile(r"\W*((grand )?totals?|sum|mean|average|median)\b", re.IGNORECASE)
 
 Rows = NDArray[np.intp]
 
@@ -26,14 +29,13 @@ def read_columns(path: Path, wanted: Sequence[Wanted]) -> tuple[dict[str, Column
     name = str(path)
     lines = _lines(path)
     layout = find_layout(lines, wanted, name)
-    rows = [
-        row
-        for row, line in enumerate(lines[layout.start :], layout.start + 1)
-        if line[:1].isdigit() or (line.strip(' \t;,|"') and not is_comment(line))
-    ]
+    rows = list(filled_rows(lines, layout.start))
     if not rows:
         raise ValueError(f"{name} has no rows below its header. Add one row for each reading.")
     lines = [lines[row - 1] for row in rows]
+    for row, line in zip(rows[-5:], lines[-5:], strict=True):
+        if _SUMMARY.match(line) and not _SUMMARY.match(lines[0]):
+            raise ValueError(f"{name}, row {row}: {excerpt(line)} looks like a summary. Remove it, or start it with #.")
     mark = _mark(lines, rows, layout, name)
     return _read_regular(lines, rows, layout, mark) or _read_by_cell(lines, rows, layout, mark, name)
 
@@ -48,7 +50,7 @@ def _lines(path: Path) -> list[str]:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(too_large)
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)  # a pipe has no size
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     if len(data) > MAX_BYTES or max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS + 1:
@@ -61,8 +63,9 @@ def _lines(path: Path) -> list[str]:
     return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def _records(lines: list[str], rows: list[int], delimiter: str, name: str) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: list[str], rows: list[int], layout: Layout, name: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's line number and cells. A quoted cell may run over several lines."""
+    delimiter = layout.delimiter
     if delimiter == SPACES:
         yield from ((row, split(line, delimiter)) for row, line in zip(rows, lines, strict=True))
         return
@@ -72,12 +75,19 @@ def _records(lines: list[str], rows: list[int], delimiter: str, name: str) -> It
     done = 0
     try:
         for cells in reader:
+            if reader.line_num > done + 1 and _swallows_rows(lines[done : reader.line_num], layout):
+                raise csv.Error("a quoted cell runs into the next row")
             yield rows[done], cells
             done = reader.line_num
     except csv.Error as error:
         raise ValueError(
             f"{name}, row {rows[done]}: the row cannot be split ({excerpt(str(error))}). Check its quotation marks."
         ) from None
+
+
+def _swallows_rows(lines: list[str], layout: Layout) -> bool:
+    """Tell whether stray quotes, such as ditto marks, have joined lines that are rows of their own."""
+    return sum(layout.fits(line.replace('"', "")) for line in lines) > 1
 
 
 def _mark(lines: list[str], rows: list[int], layout: Layout, name: str) -> str:
@@ -88,7 +98,7 @@ def _mark(lines: list[str], rows: list[int], layout: Layout, name: str) -> str:
         return usual
     cells = (
         (row, cells[position])
-        for row, cells in _records(lines, rows, layout.delimiter, name)
+        for row, cells in _records(lines, rows, layout, name)
         for position in layout.positions.values()
         if position < len(cells)
     )
@@ -121,9 +131,9 @@ def _read_by_cell(
 ) -> tuple[dict[str, Column], Rows]:
     """Read rows with gaps and unusual numbers, or name the first cell that makes no sense."""
     width = len(layout.header)
-    first = (cells for _, cells in islice(_records(lines, rows, layout.delimiter, name), _BLOCK))
+    first = (cells for _, cells in islice(_records(lines, rows, layout, name), _BLOCK))
     ends_in_number = any(len(cells) == width and is_numeral(cells[-1]) for cells in first)
-    records = _records(lines, rows, layout.delimiter, name)
+    records = _records(lines, rows, layout, name)
     parts: dict[str, list[Column]] = {key: [] for key in layout.positions}
     starts: list[int] = []
     while block := list(islice(records, _BLOCK)):

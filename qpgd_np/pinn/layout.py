@@ -3,29 +3,40 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from qpgd_np.pinn.headers import Wanted, locate, matches
 from qpgd_np.pinn.numerals import is_numeral
 
-MAX_PREAMBLE = 1000
 SPACES = " "
+_PREAMBLE_LINES = 1000
+_PREAMBLE_LENGTH = 200_000
+_BLANK = ' \t\f\xa0;,|"'
+_NUMBER_STARTS = frozenset("0123456789-")
 _DELIMITERS = ("\t", ";", ",", "|", SPACES)
-_COMMENT = re.compile(r"""\s*"?(#(?!N/A|[A-Z/0]+[!?])|%|//)""")
+_COMMENT = re.compile(r"""\s*"?(#(?!N/A|[A-Z/0]+[!?])|%|//|```)""")
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-_TITLE = re.compile(r'"[^"]*"|\S+(?:\s+(?:\([^)]*\)|\[[^]]*\]|/\s+\S+))?')
+_TITLE = re.compile(r'"[^"]*"|\S+(?:\s+(?:\([^)]{0,40}\)|\[[^]]{0,40}\]|/\s+\S+))?')
 _STARTS_AS_NUMBER = re.compile(r"\W*(?!1/)\d")
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The header's titles, the wanted columns' positions by key, and the index of the first line of data."""
+    """The header's titles, the wanted columns' positions by key, and the number of lines above the data."""
 
     header: list[str]
     positions: dict[str, int]
     delimiter: str
     start: int
+
+    def fits(self, line: str) -> bool:
+        """Tell whether the line has a cell for each title, and numbers but no text in the wanted columns."""
+        cells = split(line, self.delimiter)
+        if len(cells) != len(self.header):
+            return False
+        filled = [cells[i] for i in self.positions.values() if cells[i].strip()]
+        return bool(filled) and all(map(is_numeral, filled))
 
 
 def is_comment(line: str) -> bool:
@@ -45,82 +56,75 @@ def split(line: str, delimiter: str) -> list[str]:
         return [line]
 
 
-def _headers(line: str) -> Iterator[tuple[list[str], str]]:
-    """Yield each way to cut a line into titles, with the delimiter that it suggests."""
-    uncommented = re.sub(r"^\s*(#+|%+|//)\s*", "", line)
-    for delimiter in _DELIMITERS[:-1]:
-        if delimiter in uncommented:
-            yield split(uncommented, delimiter), delimiter
-            if uncommented != line:  # a column may be called #
-                yield split(line, delimiter), delimiter
-    yield _TITLE.findall(uncommented), SPACES
-    yield re.split(r"\s{2,}|\t", uncommented.strip()), SPACES
-
-
-def _is_data(line: str) -> bool:
-    """Tell whether at least half of the line's words are numbers."""
-    words = re.findall(r'[^\s;,|"]+', line[:1000])
-    return not is_comment(line) and 2 * sum(map(is_numeral, words)) >= len(words) > 0
-
-
-def _filled(lines: Sequence[str], start: int) -> Iterator[int]:
-    return (i for i in range(start, len(lines)) if lines[i].strip(' \t;,|"') and not is_comment(lines[i]))
-
-
-def _fitting_rows(layout: Layout, lines: Sequence[str]) -> int:
-    """Count, among the first rows, those with a cell for each title and no text where numbers belong."""
-    count = 0
-    for i in islice(_filled(lines, layout.start), 20):
-        cells = split(lines[i], layout.delimiter)
-        if len(cells) == len(layout.header):
-            count += all(is_numeral(cells[j]) or not cells[j].strip() for j in layout.positions.values())
-    return count
-
-
-def _is_units(cells: Sequence[str]) -> bool:
-    """Tell whether the row under the header holds units. A lone word is more likely a faulty reading."""
-    if any(_STARTS_AS_NUMBER.match(cell) or cell.strip(" +-").lower() in ("nan", "inf") for cell in cells):
-        return False
-    return len(cells) > 1 or cells[0].strip().startswith(("(", "["))
+def filled_rows(lines: Sequence[str], start: int) -> Iterator[int]:
+    """Yield the numbers, counted from 1, of the lines after `start` that are neither empty nor comments."""
+    for row, line in enumerate(islice(lines, start, None), start + 1):
+        if line[:1] in _NUMBER_STARTS or (line.strip(_BLANK) and not is_comment(line)):
+            yield row
 
 
 def find_layout(lines: Sequence[str], wanted: Sequence[Wanted], name: str) -> Layout:
-    """Find the header: the line that names the most wanted columns, and of several the last one before the data."""
-    required = {column.key for column in wanted if column.required}
-    best: list[tuple[list[str], str]] = []
-    most, at = 0, -1
-    for i, line in enumerate(lines[:MAX_PREAMBLE]):
-        data = _is_data(line)
-        if data and most == len(required):
+    """Find the header. A title may mention every column too, so the rows below decide among the candidates."""
+    layouts: list[Layout] = []
+    nearest: tuple[tuple[int, bool], ValueError] | None = None
+    for row, line in _preamble(lines):
+        numbers = _is_mostly_numbers(line)
+        if layouts and not is_comment(line) and (numbers or any(layout.fits(line) for layout in layouts)):
             break
-        # Without any match, the line above the first numbers is the best one to show in the message.
-        could_name = any(name.casefold() in line.casefold() for column in wanted for name in column.names)
-        if not line.strip(' \t;,|"') or (data and not could_name):
-            continue
-        cuts = [(len(required & matches(cut[0], wanted).keys()), cut) for cut in _headers(line[:100_000])]
-        count = max(count for count, _ in cuts)
-        if count > most or (count == most and not data and (count == len(required) or _precedes_data(lines, i))):
-            best, most, at = [cut for found, cut in cuts if found == count], count, i
-    if not best:
+        for header, suggested in _headers(line):
+            try:
+                positions = locate(header, wanted, f"{name}, row {row}")
+            except ValueError as error:
+                closeness = len(matches(header, wanted)), row < len(lines) and _is_mostly_numbers(lines[row])
+                if not numbers and (nearest is None or closeness > nearest[0]):
+                    nearest = closeness, error
+            else:
+                # numpy.savetxt leaves the header as typed, so the rows may have another delimiter.
+                layouts += [Layout(header, positions, delimiter, row) for delimiter in (suggested, *_DELIMITERS)]
+    if not layouts:
         titles = ", ".join(column.names[0] for column in wanted if column.required)
-        raise ValueError(f"{name} has no header. Put a line that names the columns ({titles}) above the numbers.")
+        advice = f"Put a line that names the columns ({titles}) above the numbers."
+        raise nearest[1] if nearest else ValueError(f"{name} has no header. {advice}")
 
-    layouts = []
-    for header, suggested in best:
-        try:
-            positions = locate(header, wanted, f"{name}, row {at + 1}")
-        except ValueError:
-            if layouts:
-                continue
-            raise
-        # numpy.savetxt leaves the header as typed, so the rows may have another delimiter.
-        layouts += [Layout(header, positions, delimiter, at + 1) for delimiter in (suggested, *_DELIMITERS)]
-    layout = max(layouts, key=lambda layout: _fitting_rows(layout, lines))
-    first = next(_filled(lines, layout.start), None)
-    if first is not None and _is_units(split(lines[first], layout.delimiter)):
-        return Layout(layout.header, layout.positions, layout.delimiter, first + 1)
+    sample = [lines[row - 1] for row in islice(filled_rows(lines, layouts[-1].start), 20)]
+    layout = max(layouts, key=lambda one: (sum(map(one.fits, sample)), not is_comment(lines[one.start - 1]), one.start))
+    first = next(filled_rows(lines, layout.start), None)
+    if first is not None and _is_units(split(lines[first - 1], layout.delimiter), layout, wanted):
+        return replace(layout, start=first)
     return layout
 
 
-def _precedes_data(lines: Sequence[str], i: int) -> bool:
-    return i + 1 < len(lines) and _is_data(lines[i + 1])
+def _preamble(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yield the numbered lines that may be the header."""
+    length = 0
+    for row, line in enumerate(lines[:_PREAMBLE_LINES], 1):
+        length += len(line)
+        if length <= _PREAMBLE_LENGTH and line.strip(_BLANK):
+            yield row, line
+
+
+def _headers(line: str) -> Iterator[tuple[list[str], str]]:
+    """Yield each way to cut a line into titles, with the delimiter that it suggests."""
+    uncommented = re.sub(r"^\s*(#+|%+|//)\s*", "", line)
+    delimiters = [delimiter for delimiter in _DELIMITERS if delimiter != SPACES and delimiter in line]
+    for delimiter in delimiters:
+        yield split(uncommented, delimiter), delimiter
+        if uncommented != line:  # a column may be called #
+            yield split(line, delimiter), delimiter
+    for titles in (_TITLE.findall(uncommented), re.split(r"\s{2,}|\t", uncommented.strip())):
+        if len(titles) > 1 or not delimiters:
+            yield titles, SPACES
+
+
+def _is_mostly_numbers(line: str) -> bool:
+    words = re.findall(r'[^\s;,|"]+', line[:1000])
+    return 2 * sum(map(is_numeral, words)) > len(words)
+
+
+def _is_units(cells: Sequence[str], layout: Layout, wanted: Sequence[Wanted]) -> bool:
+    """Tell whether the row under the header holds units, and is neither a faulty reading nor another header."""
+    if any(_STARTS_AS_NUMBER.match(cell) or cell.strip(" +-").lower() in ("nan", "inf") for cell in cells):
+        return False
+    if any(hits != [layout.positions.get(key)] for key, hits in matches(cells, wanted).items()):
+        return False
+    return len(cells) > 1 or "".join(cells).strip().startswith(("(", "["))

@@ -12,10 +12,14 @@ from qpgd_np.pinn.headers import excerpt
 
 OTHER_MARK = {".": ",", ",": "."}
 _NOT_AVAILABLE = {"na", "n/a", "#n/a", "<na>", "null", "none"}
-_NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,' ]*([eEdD][+-]?\d+)?")
+_NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,' ]*(?<!,)([eEdD][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,' ])\d{3}(\1\d{3})*(\.\d*)?")
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019\xa0\u202f\u2009", "--'   ")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019\xa0\u202f\u2009", "--'   ") | {
+    code: code - 0xFEE0
+    for code in range(0xFF01, 0xFF5F)  # full-width signs and digits
+}
+_SWAP_MARKS = bytes.maketrans(b",.", b".,")
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def is_numeral(cell: str) -> bool:
 
 def with_points(text: str, mark: str) -> str:
     """Swap commas and points if the decimal mark is a comma."""
-    return text if mark == "." else text.translate({ord(","): ".", ord("."): ","})
+    return text if mark == "." else text.encode().translate(_SWAP_MARKS).decode()
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], usual: str, name: str) -> str:
@@ -64,6 +68,11 @@ def decimal_mark(cells: Iterable[tuple[int, str]], usual: str, name: str) -> str
 
 
 def _number(cell: str, mark: str) -> float:
+    if "_" not in cell and OTHER_MARK[mark] not in cell:
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            pass
     text = with_points(_plain(cell), mark)
     if not text or text.casefold() in _NOT_AVAILABLE:
         return math.nan
@@ -77,20 +86,13 @@ def _number(cell: str, mark: str) -> float:
 
 def parse(cells: Sequence[str], mark: str, place: Callable[[int], str]) -> Column:
     """Read a column of cells. `place`(i) names the i-th in an error."""
-    joined = "\0".join(cells)
-    texts = [text.strip() for text in with_points(joined, mark).replace("_", "?").split("\0")]
-    if len(texts) != len(cells):
-        texts = ["?"] * len(cells)
     numbers = []
-    for i, text in enumerate(texts):
+    for i, cell in enumerate(cells):
         try:
-            numbers.append(float(text or "nan"))
+            numbers.append(_number(cell, mark))
         except ValueError:
-            try:
-                numbers.append(_number(cells[i], mark))
-            except ValueError:
-                raise ValueError(f"{place(i)}: {_complaint(cells[i].strip(), mark)}") from None
-    return Column(np.array(numbers, dtype=float), np.array([not text for text in texts], dtype=bool))
+            raise ValueError(f"{place(i)}: {_complaint(cell.strip(), mark)}") from None
+    return Column(np.array(numbers, dtype=float), np.array([not cell.strip() for cell in cells], dtype=bool))
 
 
 def _complaint(cell: str, mark: str) -> str:

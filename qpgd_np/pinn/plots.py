@@ -48,12 +48,13 @@ def plot_quantity(quantity: Quantity, evaluate: Evaluate, /, ax: Axes | None = N
     if len(free) == 2 and len(slices) > 1:
         raise ValueError(f"A map of {quantity.label} shows one slice. Give one value each for {', '.join(held)}.")
 
-    grid = {name: np.linspace(*ranges[name], _LINE_POINTS if len(free) == 1 else _MAP_POINTS) for name in free}
+    count = _LINE_POINTS if len(free) == 1 else _MAP_POINTS
+    grid = {name: np.linspace(ranges[name][0], ranges[name][1], count) for name in free}
     samples = {_caption(at): _sample(quantity, evaluate, grid, at) for at in slices}
     ax = _axes(ax)
     (_draw_lines if len(free) == 1 else _draw_map)(ax, grid, samples, quantity.label)
     if held and len(samples) == 1:
-        ax.set_title(*samples)
+        ax.set_title(_caption(slices[0]))
     return ax
 
 

@@ -70,11 +70,13 @@ def read_table(
     wanted, constants = _requests(coordinates, reading, {} if columns is None else columns)
     if isinstance(source, str | os.PathLike):
         path = Path(os.path.expanduser(source))
-        if not str(path).isprintable() and any(sign in str(path) for sign in "\0\n\r"):
+        if any(sign in str(path) for sign in "\0\n\r"):
             raise ValueError("The table must be the path of a file, not its text. Save the text to a file first.")
         name, (found, rows) = str(path), read_columns(path, wanted)
     else:
         name, (found, rows) = _IN_MEMORY, _take_columns(source, wanted)
+    if "sigma" in found and found["sigma"].empty.all():  # a template's column that was never filled in
+        del found["sigma"]
     for key, constant in constants.items():
         found[key] = Column(np.full(len(rows), constant), np.zeros(len(rows), dtype=bool))
 
@@ -100,7 +102,8 @@ def _requests(
     if clash := {"value", "sigma"}.intersection(coordinates):
         raise ValueError(f"A coordinate cannot be called {clash.pop()!r}: a table uses that name itself. Rename it.")
     names = {key: (key,) for key in coordinates} | {"value": tuple(reading), "sigma": ("sigma", "σ")}
-    chosen, constants = {}, {}
+    chosen: dict[str, tuple[str, ...]] = {}
+    constants: dict[str, float] = {}
     for symbol, choice in columns.items():
         key = str(symbol)
         if key not in names:

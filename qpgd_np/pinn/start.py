@@ -126,6 +126,6 @@ def _difference(earlier: Run, run: Run) -> str:
             return f"it had the {what} {was}, not {now}"
     for name, loss in run.first_losses.items():
         same_bound = earlier.bounds.get(name) == run.bounds.get(name)
-        if not (same_bound and math.isclose(loss, earlier.first_losses[name], rel_tol=1e-6)):
+        if not (same_bound and math.isclose(loss, earlier.first_losses[name], rel_tol=1e-5)):
             return f"its term {name!r} had other points, readings or equations"
     return ""

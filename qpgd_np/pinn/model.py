@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from qpgd_np.law.protocols import Terms, Vector
+from qpgd_np.law.least_squares import Batch
+from qpgd_np.law.protocols import State, Terms, Vector
 from qpgd_np.network.options import MLP
 from qpgd_np.pinn import chunks
 from qpgd_np.pinn.fields import Fields
@@ -29,6 +30,7 @@ class Model:
         self.fields = Fields(problem, network)
         self.bounds = {name: term.bound for name, term in problem.terms.items() if term.bound is not None}
         self.points = self.draw(self.rng(TRAINING_POINTS))
+        self.kept: dict[str, Array] = {}  # Gauss-Newton's points, for the terms that it does not redraw
         self._shares = [
             (name, share)
             for name, term in problem.terms.items()
@@ -65,6 +67,12 @@ class Model:
             losses[name] += loss
             gradients[name] = np.add(gradients[name], gradient, out=gradient) if name in gradients else gradient
         return Terms(losses, {name: gradients[name] for name in losses}, self.bounds)
+
+    def batches(self, state: State) -> tuple[Batch, Batch | None]:
+        """Return the problem on fresh points, as `GaussNewton` needs it."""
+        from qpgd_np.pinn.sampling import batches
+
+        return batches(self, state)
 
     def residuals(self, theta: Vector, points: Points) -> dict[str, Vector]:
         """Return the residuals of the terms that `points` names."""

@@ -62,10 +62,8 @@ def start_run(
         saved = load_run(checkpoint, lambda description: problem) if os.path.exists(checkpoint) else None
     earlier = saved or (start.run if isinstance(start, Fit) else None)
 
-    defaults = defaults_for(method)
-    if earlier:
-        defaults = replace(defaults, network=earlier.model.fields.options)
-    defaults = replace(defaults, network=(network or MLP()).completed(defaults.network))
+    chosen = (network or MLP()).completed(earlier.model.fields.options if earlier else MLP())
+    defaults = defaults_for(method, problem, chosen)
     seed = earlier.model.seed if earlier and rng is None else _seed(rng)
     with serial_blas():
         run = _new_run(problem, method, defaults, seed, None if saved else start)

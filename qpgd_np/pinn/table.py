@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qpgd_np.pinn.delimited import MAX_ROWS, Rows, read_columns
 from qpgd_np.pinn.headers import Wanted, locate
@@ -164,7 +165,7 @@ def _as_column(given: Any, title: str) -> Column:
     return column
 
 
-def _check(key: str, numbers: Array, empty: Array, where: Callable[[int], str]) -> None:
+def _check(key: str, numbers: Array, empty: NDArray[np.bool_], where: Callable[[int], str]) -> None:
     valid = np.isfinite(numbers) & (numbers > 0 if key == "sigma" else True)
     if not valid.all():
         i = int(np.argmin(valid))

@@ -13,6 +13,10 @@ from sympy.core.function import AppliedUndef
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import Boolean
 
+from .numpy_function import numpy_function
+
+__all__ = ["from_tree", "numpy_function", "to_tree"]
+
 MAX_DEPTH = 100
 MAX_NODES = 100_000
 MAX_BITS = 10_000  # of an exact number, and of the exponent of any other
@@ -164,8 +168,7 @@ def _magnitude(number: sp.Expr, bits: float) -> float:
 
 def _operation(kind: str, args: tuple[Any, ...]) -> sp.Basic:
     _all_of(Boolean if kind in _LOGIC.split() else sp.Expr, args)
-    expr = _OPERATIONS[kind](*args, evaluate=False)
-    return expr
+    return _OPERATIONS[kind](*args, evaluate=False)
 
 
 def _structure(kind: str, args: tuple[Any, ...]) -> sp.Basic:

@@ -32,7 +32,10 @@ def bare(points: Array) -> Spots:
 def gather(parts: list[Spots]) -> Spots:
     if len(parts) == 1:
         return parts[0]
-    return Spots(np.concatenate([p.points for p in parts], axis=1), np.concatenate([p.normals for p in parts], axis=1))
+    points = np.concatenate([part.points for part in parts], axis=1)
+    if not all(len(part.normals) for part in parts):
+        return bare(points)
+    return Spots(points, np.concatenate([part.normals for part in parts], axis=1))
 
 
 class Patch(ABC):

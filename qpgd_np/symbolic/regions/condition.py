@@ -41,7 +41,7 @@ def condition_test(condition: Any, symbols: tuple[sp.Symbol, ...], box: Array) -
 def _test(condition: Boolean, symbols: tuple[sp.Symbol, ...], box: Array) -> Test:
     if isinstance(condition, Relational):
         return _comparison(condition, symbols, box)
-    if not isinstance(condition, (sp.Not, *_JOINED)):
+    if type(condition) not in (sp.Not, *_JOINED):
         raise TypeError(f"where(): {condition} is no comparison. Join comparisons such as x > 0 with &, | and ~.")
     tests = [_test(part, symbols, box) for part in condition.args]
     if isinstance(condition, sp.Not):

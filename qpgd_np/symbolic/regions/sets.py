@@ -283,7 +283,7 @@ class Boundary(PointSet):
     def reaches(self, points: Array) -> Mask:
         """Return `touches` for points given as one row per coordinate."""
         reach = margin(self.box, TOLERANCE)
-        in_box = ((points >= self.box[:, :1] - reach) & (points <= self.box[:, 1:] + reach)).all(axis=0)
+        in_box = np.asarray(((points >= self.box[:, :1] - reach) & (points <= self.box[:, 1:] + reach)).all(axis=0))
         found = np.zeros(len(in_box), bool)
         steps = 2 * reach * (2 * spread(len(points), 8 * 2 ** len(points)) - 1)
         for patch in self.patches:

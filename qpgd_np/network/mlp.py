@@ -38,11 +38,10 @@ class Network:
                 inputs, hidden[0], options.fourier
             )
 
-        trained = slice(1 if options.fourier else 0, None)
-        self.shapes = list(pairwise(sizes))[trained]
-        places = storage.places(blank.shape, sizes)[trained]
-        self._blank = Weights(blank, blank, np.array(sizes), np.array(codes), np.concatenate(places))
-        self.size = len(self._blank.places)
+        fixed = 1 if options.fourier else 0
+        self.shapes = list(pairwise(sizes))[fixed:]
+        self.size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self.shapes)
+        self._blank = Weights(blank, blank, np.array(sizes), np.array(codes), storage.runs(blank.shape, sizes, fixed))
         # What one channel of one point costs, for those who cut the points into chunks.
         self.work = width * (sum(hidden[:-1]) + storage.ACTIVATION_WORK * len(hidden))
         self.tape_bytes = 2 * len(hidden) * width * dtype.itemsize
@@ -62,7 +61,7 @@ class Network:
         if theta.shape != (self.size,):
             raise ValueError(f"This network has {self.size} parameters, but θ has shape {theta.shape}.")
         weights = into or storage.copy(self._blank)
-        storage.pack(np.ascontiguousarray(theta, np.float64), weights)
+        storage.pack(theta.astype(np.float64), weights)
         return weights
 
     def tape(self, channels: Channels, points: int) -> Tape:
@@ -76,7 +75,7 @@ class Network:
         if x.shape[1] != self.inputs or len(x) > tape.room:
             raise ValueError(f"Expected up to {tape.room} points of {self.inputs} coordinates, not shape {x.shape}.")
         jets = np.empty((self.outputs, len(tape.u), len(x)))
-        sweeps.forward(weights, tape, np.require(x, np.float64, "CW"), jets)
+        sweeps.forward(weights, tape, x.astype(np.float64, order="C"), jets)
         return jets
 
     def backward(self, weights: Weights, tape: Tape, seeds: Array, gradient: Array) -> None:

@@ -23,7 +23,7 @@ class Weights(NamedTuple):
     transposed: Array  # (layers, width + 1, width): each hidden layer's Wᵀ
     sizes: Array  # the true number of inputs, of units in each hidden layer, and of outputs
     codes: Array  # each hidden layer's activation
-    places: Array  # where in `w` each entry of θ goes
+    runs: Array  # where θ goes: each row is (start in θ, start in the flattened `w`, length)
 
 
 class Tape(NamedTuple):
@@ -61,14 +61,17 @@ def _round_up(number: float, multiple: int) -> int:
     return math.ceil(number / multiple) * multiple
 
 
-def places(shape: tuple[int, ...], sizes: list[int]) -> list[Array]:
-    """Return for each layer where its W and b lie in a flattened `Weights.w` of this shape."""
-    index = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
+def runs(shape: tuple[int, ...], sizes: list[int], first_layer: int) -> Array:
+    """Return `Weights.runs` for a `Weights.w` of this shape, when θ begins with `first_layer`."""
+    index = np.arange(math.prod(shape)).reshape(shape)
     matrices = [*index[:-1], index[-1].T]
-    return [
-        np.concatenate([matrices[layer][:fan_in, :fan_out].ravel(), index[layer, -1, :fan_out]])
+    layers = [
+        np.append(matrices[layer][:fan_in, :fan_out], index[layer, -1, :fan_out])
         for layer, (fan_in, fan_out) in enumerate(pairwise(sizes))
     ]
+    places = np.concatenate(layers[first_layer:])
+    starts = np.flatnonzero(np.diff(places, prepend=-2) != 1)
+    return np.column_stack([starts, places[starts], np.diff(starts, append=len(places))]).astype(np.uint64)
 
 
 def copy(weights: Weights) -> Weights:
@@ -112,9 +115,14 @@ def new_tape(layout: Array, outputs: int, channels: Channels, points: int) -> Ta
 def pack(theta: Array, weights: Weights) -> None:
     """Copy θ into its places."""
     w = weights.w.reshape(weights.w.size)
-    for k in range(len(theta)):
-        w[weights.places[k]] = theta[k]
+    for run in range(len(weights.runs)):
+        in_theta, in_w = weights.runs[run, 0], weights.runs[run, 1]
+        for k in range(weights.runs[run, 2]):
+            w[in_w + k] = theta[in_theta + k]
     for layer in range(1, len(weights.codes)):
-        for i in range(weights.sizes[layer]):
+        for first in range(0, weights.sizes[layer], 16):  # in strips, which stay in the cache
+            strip, target = weights.w[layer, first : min(first + 16, weights.sizes[layer])], weights.transposed[layer]
             for j in range(weights.sizes[layer + 1]):
-                weights.transposed[layer, j, i] = weights.w[layer, i, j]
+                row = target[j, first:]
+                for i in range(len(strip)):
+                    row[i] = strip[i, j]

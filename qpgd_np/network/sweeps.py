@@ -40,7 +40,7 @@ def backward(weights: Weights, tape: Tape, seeds: Array, gradient: Array) -> Non
             w_bar, b_bar = tape.w_bar[layer, : weights.sizes[layer]], tape.w_bar[layer, -1]
             layers.linear_gradient(rows(h[layer]), rows(tape.z_bar[layer]), size, w_bar, b_bar)
         layers.output_gradient(rows(h[-1]), rows(tape.u), size, tape.w_bar[-1, : len(seeds)], tape.w_bar[-1, -1])
-    _unpack(tape.w_bar, weights.places, gradient)
+    _unpack(tape.w_bar, weights.runs, gradient)
 
 
 @kernel
@@ -58,7 +58,7 @@ def jacobian(weights: Weights, tape: Tape, seeds: Array, matrix: Array, column: 
             layers.output_gradient(
                 h[-1, :, point], tape.u[:, point], 1, tape.w_bar[-1, : len(seeds)], tape.w_bar[-1, -1]
             )
-            _unpack(tape.w_bar, weights.places, matrix[start + point, column:])
+            _unpack(tape.w_bar, weights.runs, matrix[start + point, column:])
 
 
 @compiled
@@ -84,7 +84,9 @@ def _clear(array: Array) -> None:
 
 
 @inlined
-def _unpack(w_bar: Array, places: Array, gradient: Array) -> None:
+def _unpack(w_bar: Array, runs: Array, gradient: Array) -> None:
     entries = w_bar.reshape(w_bar.size)
-    for k in range(len(places)):
-        gradient[k] += entries[places[k]]
+    for run in range(len(runs)):
+        in_theta, in_w = runs[run, 0], runs[run, 1]
+        for k in range(runs[run, 2]):
+            gradient[in_theta + k] += entries[in_w + k]

@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -55,7 +55,9 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. Its own threads would spin against ours, and their number would change its sums."""
     with _shared.lock:
         if _shared.users == 0:
-            _shared.limits.enter_context(_blas().limit(limits=1))
+            _shared.usual = [(blas, threads) for blas in _blas() if (threads := blas.get_num_threads()) != 1]
+            for blas, _ in _shared.usual:
+                blas.set_num_threads(1)
         _shared.users += 1
     try:
         yield
@@ -63,14 +65,15 @@ def serial_blas() -> Iterator[None]:
         with _shared.lock:
             _shared.users -= 1
             if _shared.users == 0:
-                _shared.limits.close()
+                for blas, threads in _shared.usual:
+                    blas.set_num_threads(threads)
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> list[Any]:
     import scipy.linalg  # noqa: F401  # it brings a second BLAS, which is found only once it is loaded
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Shared:
@@ -83,7 +86,8 @@ class _Shared:
 
     def reset(self) -> None:
         self.pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, thread_name_prefix="qpgd")
-        self.lock, self.users, self.limits = threading.Lock(), 0, ExitStack()
+        self.lock, self.users = threading.Lock(), 0
+        self.usual: list[tuple[Any, int]] = []
 
 
 _shared = _Shared()

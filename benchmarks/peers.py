@@ -236,12 +236,12 @@ def autograd_step(case: Case) -> Step:
             h = sigma[case.activation](torch.addmm(b, h, w))
         u = torch.addmm(layers[-1][1], h, layers[-1][0])[:, 0]
 
-        @cache
-        def gradient(i: int | None = None) -> Tensor:
-            """Return ∇u, or ∇(∂u/∂xᵢ)."""
-            return torch.autograd.grad((u if i is None else gradient()[:, i]).sum(), x, create_graph=True)[0]
+        def gradient(values: Tensor) -> Tensor:
+            return torch.autograd.grad(values.sum(), x, create_graph=True)[0]
 
-        return _rows(channels, u, lambda i: gradient()[:, i], lambda i, j: gradient(i)[:, j])
+        first = gradient(u) if channels.first else x
+        second = cache(lambda i: gradient(first[:, i]))
+        return _rows(channels, u, lambda i: first[:, i], lambda i, j: second(i)[:, j])
 
     def step() -> tuple[Tensor, Sequence[Tensor]]:
         loss = case.squares(x, list(map(jet, case.regroup(parameters), case.channels))).mean()

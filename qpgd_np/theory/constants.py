@@ -38,8 +38,9 @@ class Constants:
         return 1 / max(2 * self.c, self.L_f + self.beta * self.L_g, stays_inside)
 
     def __str__(self) -> str:
+        source = "Closed form" if self.proved else "Estimated from samples"
         return (
-            f"{'Closed form' if self.proved else 'Estimated from samples'}, for c = {self.c:g} and ḡ = {self.g_bar:.3g}: "
+            f"{source}, for c = {self.c:g} and ḡ = {self.g_bar:.3g}: "
             f"L_f = {self.L_f:.3g}, L_g = {self.L_g:.3g}, l_g = {self.l_g:.3g}, "
             f"ε_α* = {self.eps_alpha:.3g}, β* = {self.beta:.3g}, γ* = {self.gamma:.3g}"
         )

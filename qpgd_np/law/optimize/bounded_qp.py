@@ -49,7 +49,7 @@ def bounded_step(program: Program, point: Point, g: Vector, gamma: float, guess:
         residual = (g + J @ s) / norms
         rows = equality | (mu > 0)
         previous, error = error, np.where(rows, np.abs(residual), residual).max(initial=0.0)
-        if error <= 1e-15 * size or previous / 2 < error <= 1e-9 * size or np.abs(mu).max() > 1e7 * size:
+        if error <= 1e-14 * size or previous / 2 < error <= 1e-9 * size or np.abs(mu).max() > 1e7 * size:
             break
         worst = np.argsort(np.where(rows, np.inf, -residual))[:NEW_ROWS]
         rows[worst] |= residual[worst] > 0

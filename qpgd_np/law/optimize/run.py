@@ -35,7 +35,7 @@ def run(program: Program, point: Point, tol: float) -> Run:
 
 def _descend(descent: SpectralDescent, judge: Judge) -> Generator[tuple[Point, Vector], None, Status | None]:
     """Follow the law. Return None if it is stuck at an infeasible point."""
-    program = descent.program
+    program, origin = descent.program, descent.point.x
     idle, least_slope = 0, np.inf  # steps that have changed nothing since the Lagrangian's slope was last at its least
     cut, least_violation = 0, np.inf  # steps cut short since the violation was last at its least
     steps = 0
@@ -44,6 +44,9 @@ def _descend(descent: SpectralDescent, judge: Judge) -> Generator[tuple[Point, V
         point, step = descent.point, descent.step
         yield point, step.multipliers
         if judge.solved(point, step):
+            return Status.SOLVED
+        unmoved = steps > 30 and np.abs(point.x - origin).max() <= 1e-6 * np.abs(origin).max()
+        if unmoved and judge.solved(point, step, stalled=True):  # it started at the optimum, where slopes are noise
             return Status.SOLVED
         if judge.unbounded(point):
             return Status.UNBOUNDED if judge.feasible(point) or not step.conflict else None

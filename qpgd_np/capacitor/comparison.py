@@ -30,7 +30,7 @@ class Size:
 
 
 PAPER = Size(PAPER_POINTS, options.PAPER, 40_000)
-REDUCED = Size((3000, 300, 100), MLP((32, 32, 32, 32), "gelu", "float32"), 5000)
+REDUCED = Size((1500, 300, 100), MLP((32, 32, 32, 32), "gelu", "float32"), 7000)
 
 
 def train_model(

@@ -68,14 +68,15 @@ plt.show()
 # ## The step size
 #
 # $\gamma^*$ is safe everywhere on $\{g \le \bar g\}$, so it is cautious. Near $\theta^*$ what counts is the curvature
-# of $f + \lambda^* g$ along the edge, here $1 + 2\lambda^* = \sqrt5$: the law is stable for $\gamma < 2/\sqrt5 = 0.894$.
+# of $f + \lambda^* g$ along the edge, here $1 + 2\lambda^* = \sqrt5$: the law is stable for
+# $\gamma < 2/\sqrt5 = 0.894$.
 
 # %%
 plots.effect_of_gamma(disc, [k.gamma, 0.3, 0.8, 1.0])
 plt.show()
 
 # %% [markdown]
-# **Question.** Why is $\gamma = 0.8$ hardly faster than $0.3$?
+# **Question.** Why is $\gamma = 0.8$ slower than $0.3$?
 #
 # ## Five ways to break it, and one that the paper missed
 

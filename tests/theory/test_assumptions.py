@@ -7,7 +7,18 @@ from qpgd_np.theory import Toy, check_assumptions, toys
 
 @pytest.mark.parametrize(
     "name",
- ["disc", "inactive", "ellipsoid", "log_cosh", "counterexample", "saddle", "cusp", "half_plane", "island", "faint_disc",]
+    [
+        "disc",
+        "inactive",
+        "ellipsoid",
+        "log_cosh",
+        "counterexample",
+        "saddle",
+        "cusp",
+        "half_plane",
+        "island",
+        "faint_disc",
+    ],
 )
 def test_each_toys_optimum_and_multiplier_meet_the_kkt_conditions(name):
     toy = getattr(toys, name)()

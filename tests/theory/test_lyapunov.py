@@ -35,7 +35,9 @@ def test_every_case_of_the_proof_is_met():
     runs.append(certify(toys.disc(target=(1.001, 0), start=(1, 0)), steps=5))  # rests on the edge: case (30)
     assert all(run.holds for run in runs)
     met = {claim for run in runs for claim, margin in run.margins.items() if not np.isnan(margin).all()}
-    assert met >= {f"({number})" for number in (24, 25, 27, 28, 29, 30, 31, 32)} | {f"Proposition 5.{i}" for i in (1, 2, 3)}
+    assert met >= {f"({number})" for number in (24, 25, 27, 28, 29, 30, 31, 32)} | {
+        f"Proposition 5.{i}" for i in (1, 2, 3)
+    }
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,8 @@ _HOMES = {
     "steps": "pinn.loop",
     "train": "pinn.loop",
     "Fit": "pinn.fit",
+    "estimate": "pinn.estimate",
+    "Estimate": "pinn.estimate",
     "Equation": "symbolic.statements",
     "Integral": "symbolic.statements",
     "Periodic": "symbolic.statements",

@@ -8,6 +8,7 @@ from qpgd_np.law.gauss_newton import GaussNewton
 from qpgd_np.law.projected_adam import ProjectedAdam
 from qpgd_np.law.protocols import Method
 from qpgd_np.network.options import MLP, PAPER
+from qpgd_np.pinn.estimating import Estimating
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.squares import has_squares
 
@@ -39,7 +40,7 @@ def defaults_for(method: Method, problem: NumericProblem, network: MLP) -> Defau
                 "Euler-Lagrange equation, or train with method=ProjectedAdam()."
             )
     dimensions = max(len(field.coordinates) for field in problem.fields.values())
-    roomy = dimensions > 1 and len(problem.fields) == 1
+    roomy = dimensions > 1 and len(problem.fields) == 1 and not isinstance(method, Estimating)
     network = network.completed(MLP((20, 20, 20, 20) if roomy else (16, 16, 16), "tanh", "float64"))
     size = _parameters(problem, network)
     if size > MOST_PARAMETERS:

@@ -24,6 +24,8 @@ from qpgd_np.pinn.verdict import faults
 class Fit:
     """Trained fields and unknowns. `print(fit)` reports each term on points that training never saw."""
 
+    _TOLERANCE_HEADER = f"  {'tolerance':>10}  {'multiplier':>10}"
+
     def __init__(self, run: Run) -> None:
         self.run = run
 
@@ -69,6 +71,11 @@ class Fit:
         """The reasons why this is no success."""
         return faults(self.run, self.losses)
 
+    @cached_property
+    def notes(self) -> list[str]:
+        """What else the user should know."""
+        return []
+
     @property
     def success(self) -> bool:
         """Whether training finished, met every constraint and resolved the physics, on fresh points."""
@@ -78,7 +85,7 @@ class Fit:
     def message(self) -> str:
         """How the run ended, and what to try if it failed."""
         verdict = self.faults or [f"Succeeded after {self.run.state.step} steps."]
-        return " ".join([*verdict, *self.run.state.notes])
+        return " ".join([*verdict, *self.notes, *self.run.state.notes])
 
     def predict(self, what: Any, /, **coordinates: ArrayLike) -> Array:
         """Return a field, or an expression in the fields, at the given coordinates. They broadcast together."""
@@ -122,16 +129,20 @@ class Fit:
 
     def __str__(self) -> str:
         width = max(len("term"), *map(len, self.losses))
-        lines = [f"{'term':<{width}}  {'on fresh points':>15}  {'tolerance':>10}  {'multiplier':>10}"]
+        lines = [f"{'term':<{width}}  {'on fresh points':>15}{self._TOLERANCE_HEADER}"]
         for name, loss in self.losses.items():
             term = self.problem.terms[name]
             size = loss if isinstance(term.loss, Mean) else math.sqrt(loss / getattr(term.loss, "weight", 1))
-            lines.append(f"{name:<{width}}  {term.unit * size:>15.3g}")
-            if term.bound is not None:
-                lines[-1] += f"  {term.unit * math.sqrt(term.bound):>10.3g}  {self.multipliers[name]:>10.3g}"
+            lines.append(f"{name:<{width}}  {term.unit * size:>15.3g}{self._tolerance(name)}")
         return "\n".join([*lines, *self._unknown_lines(), self.message])
 
     __repr__ = __str__
+
+    def _tolerance(self, name: str) -> str:
+        term = self.problem.terms[name]
+        if term.bound is None:
+            return ""
+        return f"  {term.unit * math.sqrt(term.bound):>10.3g}  {self.multipliers[name]:>10.3g}"
 
     def _unknown_lines(self) -> list[str]:
         return [f"{name} = {value:.6g}" for name, value in self.unknowns.items()]
@@ -139,4 +150,7 @@ class Fit:
 
 def load_fit(path: Path, rebuild: Rebuild) -> Fit:
     """Read a saved fit or a checkpoint. `rebuild` makes the problem from its saved description."""
-    return Fit(load_run(path, rebuild))
+    from qpgd_np.pinn.estimate import Estimate, Estimating
+
+    run = load_run(path, rebuild)
+    return Estimate(run) if run.method.startswith(Estimating.__name__) else Fit(run)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Model:
         self.bounds = {name: term.bound for name, term in problem.terms.items() if term.bound is not None}
         self.points = self.draw(self.rng(TRAINING_POINTS))
         self.kept: dict[str, Array] = {}  # Gauss-Newton's points, for the terms that it does not redraw
+        self.last_audit: Any = None
         self._shares = [
             (name, share)
             for name, term in problem.terms.items()

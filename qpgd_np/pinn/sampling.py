@@ -24,7 +24,8 @@ STEP, INTEGRALS, SUBSET, AUDIT, RESTART = range(5)  # the method's random stream
 def batches(model: Model, state: State) -> tuple[Batch, Batch | None]:
     """Return the batch for `GaussNewton`'s next step, and the one on which the step is checked."""
     both = draw_pair(model, state)
-    weights, bounds, give = objective_weights(model), {}, {}
+    weights = {name: weight for name, weight in physics_weights(model).items() if name not in model.bounds}
+    bounds, give = {}, {}
     for name, bound in model.bounds.items():
         term, part = model.problem.terms[name], both[0][name]
         bounds[name] = bound * (SAMPLED_BOUND if is_redrawn(term) else 1.0)
@@ -38,12 +39,12 @@ def batches(model: Model, state: State) -> tuple[Batch, Batch | None]:
     return batch, check if any(map(is_redrawn, model.problem.terms.values())) else None
 
 
-def objective_weights(model: Model) -> dict[str, float]:
-    """Return the weight of each term of the physics that is no constraint."""
+def physics_weights(model: Model) -> dict[str, float]:
+    """Return the weight of each term but the readings."""
     return {
         name: BOUNDARY_WEIGHT if term.kind == "boundary" else 1.0
         for name, term in model.problem.terms.items()
-        if term.bound is None and term.kind != "readings"
+        if term.kind != "readings"
     }
 
 

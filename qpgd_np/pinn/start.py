@@ -25,10 +25,15 @@ from qpgd_np.pinn.saving import Path, load_run
 Seed = int | np.random.Generator | None
 
 
-def checked_method(problem: NumericProblem, method: Method | None) -> Method:
-    """Return the method to train this problem with."""
+def require_problem(problem: NumericProblem) -> None:
+    """Raise unless this is a problem."""
     if not isinstance(problem, NumericProblem):
         raise TypeError(f"The first argument must be a Problem, not {type(problem).__name__}.")
+
+
+def checked_method(problem: NumericProblem, method: Method | None) -> Method:
+    """Return the method to train this problem with."""
+    require_problem(problem)
     for name, term in problem.terms.items():
         if term.kind == "readings" and term.sigma is None:
             raise ValueError(

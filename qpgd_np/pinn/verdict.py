@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from qpgd_np.pinn.audit import Audit
 from qpgd_np.pinn.losses import Mean
 from qpgd_np.pinn.run import Run
 
@@ -16,18 +17,17 @@ def faults(run: Run, fresh: Mapping[str, float]) -> list[str]:
         return [run.stopped]
     if not run.finished:
         return [f"Training is unfinished, at step {run.state.step} of {run.state.budget}."]
-    terms = run.model.problem.terms
-    found = []
-    for name, loss in fresh.items():
-        bound, unit = terms[name].bound, terms[name].unit
-        if not math.isfinite(loss):
-            found.append(f"Term {name!r} is {loss} on fresh points.")
-        elif bound is not None and loss > SLACK**2 * bound:
-            found.append(
-                f"Constraint {name!r} is not met: {unit * math.sqrt(loss):.3g} against a tolerance of "
-                f"{unit * math.sqrt(bound):.3g}. Train for longer, or check that the tolerance can be met."
-            )
-    squares = [name for name, term in terms.items() if term.bound is None and not isinstance(term.loss, Mean)]
+    return _unmet(run, fresh, "readings") + physics_faults(run, fresh)
+
+
+def physics_faults(run: Run, fresh: Mapping[str, float]) -> list[str]:
+    """Return the reasons that have nothing to do with the readings."""
+    terms, found = run.model.problem.terms, _unmet(run, fresh, "interior", "boundary")
+    squares = [
+        name
+        for name, term in terms.items()
+        if term.bound is None and term.kind != "readings" and not isinstance(term.loss, Mean)
+    ]
     f, untrained = (sum(losses[name] for name in squares) for losses in (fresh, run.first_losses))
     if f > PROGRESS * untrained:
         worst = max(squares, key=fresh.__getitem__)
@@ -39,4 +39,27 @@ def faults(run: Run, fresh: Mapping[str, float]) -> list[str]:
         else:
             remedy = "Try more steps or a larger network"
         found.append(f"The physics is unresolved: term {worst!r} has a loss of {fresh[worst]:.3g}. {remedy}.")
+    return found
+
+
+def rejection(audit: Audit) -> str:
+    """Say that no solution of the equations fits the readings."""
+    return (
+        f"The data reject the model: the best solution found misses the readings by {audit.excess**0.5:.3g} times "
+        f"their sigma (p = {audit.p_value:.1g}). Check the equations, the readings and sigma, or try another guess."
+    )
+
+
+def _unmet(run: Run, fresh: Mapping[str, float], *kinds: str) -> list[str]:
+    found = []
+    for name, term in run.model.problem.terms.items():
+        if term.kind not in kinds:
+            continue
+        if not math.isfinite(loss := fresh[name]):
+            found.append(f"Term {name!r} is {loss} on fresh points.")
+        elif term.bound is not None and loss > SLACK**2 * term.bound:
+            found.append(
+                f"Constraint {name!r} is not met: {term.unit * math.sqrt(loss):.3g} against a tolerance of "
+                f"{term.unit * math.sqrt(term.bound):.3g}. Train for longer, or check that the tolerance can be met."
+            )
     return found

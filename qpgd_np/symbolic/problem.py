@@ -11,6 +11,7 @@ from qpgd_np.pinn.problem import Field, NumericProblem, Quantity
 from qpgd_np.pinn.readings import readings_term
 from qpgd_np.pinn.term import Term
 from qpgd_np.symbolic.checks import require_no_jump, require_tables_cover
+from qpgd_np.symbolic.corners import corner_functions
 from qpgd_np.symbolic.description import describe, python_functions, restore
 from qpgd_np.symbolic.domains import find_domains
 from qpgd_np.symbolic.draft import Draft
@@ -81,7 +82,11 @@ class Problem(NumericProblem):
         for name in terms:
             with naming(name):
                 numeric[name] = self._term(terms[name], self.drafts[name], self.scales.units[name])
-        fields = {name: Field(self.domains[name].coordinates, GAIN if scale else 1.0) for name in self.scales.fields}
+        fields = {}
+        for name, field_scale in self.scales.fields.items():
+            domain = self.domains[name]
+            basis = corner_functions(name, domain, drafts, numeric, field_scale, self.names.guesses) if scale else None
+            fields[name] = Field(domain.coordinates, GAIN if scale else 1.0, basis)
         super().__init__(numeric, fields, self.scales.unknowns)
 
     def _require_all_used(self) -> None:
@@ -117,7 +122,7 @@ class Problem(NumericProblem):
             Mean() if draft.role == "energy" else loss,
             bound=None if statement.within is None else (statement.within / unit) ** 2,
             kind="interior" if draft.is_interior else "boundary",
-            count=draft.count,
+            count=int(statement.points) if isinstance(statement.points, int | np.integer) else None,
             unit=unit,
         )
 

@@ -45,11 +45,11 @@ class Fields:
         self._weights: dict[str, Weights] = {}
         self._thread = threading.local()
 
-    def initial(self, rng: np.random.Generator) -> Vector:
-        """Draw a θ to start from."""
+    def initial(self, rng: np.random.Generator, gain: float = 1.0) -> Vector:
+        """Draw a θ to start from. `gain` multiplies each field's own."""
         theta = np.zeros(self.size)
         for name, network in self.networks.items():
-            theta[self.weight_slices[name]] = network.initial(rng, self.problem.fields[name].gain)
+            theta[self.weight_slices[name]] = network.initial(rng, gain * self.problem.fields[name].gain)
         for name, index in self.unknown_indices.items():
             theta[index] = self.problem.unknowns[name].start
         return theta

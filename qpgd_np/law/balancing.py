@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qpgd_np.law.adam import update_moments
-from qpgd_np.law.checks import require_count, require_fraction, require_positive
+from qpgd_np.law.checks import require_count, require_flag, require_fraction, require_positive
 from qpgd_np.law.protocols import State, Terms, Vector
 
 TINY = 1e-30  # keeps a ratio finite when a loss is exactly zero
@@ -17,16 +17,21 @@ class Annealing:
 
     The `reference` term r, by default the first of the objective, has weight 1. For the others, `every` so many steps:
 
-        λ̂ᵢ = max|∇L_r| / mean|∇Lᵢ|        λᵢ ← (1 − α)λᵢ + αλ̂ᵢ
+        λ̂ᵢ = max|∇L_r| / mean|∇(λᵢLᵢ)|        λᵢ ← (1 − α)λᵢ + αλ̂ᵢ
+
+    That is what its reference code computes. `weighted=False` divides by mean|∇Lᵢ|, as the rule is often quoted.
+    Then a term's weight can run away, since the better it is met the more it weighs.
     """
 
     alpha: float = 0.9
     every: int = 10
     reference: str | None = None
+    weighted: bool = True
 
     def __post_init__(self) -> None:
         require_fraction("alpha", self.alpha, one=True)
         require_count("every", self.every)
+        require_flag("weighted", self.weighted)
 
     def __call__(self, terms: Terms, state: State) -> dict[str, float]:
         names = list(terms.losses)
@@ -37,6 +42,7 @@ class Annealing:
                 raise ValueError(f"Annealing's reference is {reference!r}, but the terms are {names}.")
             largest = np.abs(terms.gradients[reference]).max()
             means = np.array([np.abs(terms.gradients[name]).mean() for name in names])
+            means = means * weights if self.weighted else means
             target = np.divide(largest, means, out=weights.copy(), where=means > 0)
             weights = (1 - self.alpha) * weights + self.alpha * target
             weights[names.index(reference)] = 1.0

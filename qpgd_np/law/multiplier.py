@@ -14,5 +14,5 @@ def multiplier(grad_f: ArrayLike, grad_g: ArrayLike, g: float, c: float = 1.0, e
     """
     # float32 dot products lose the small difference that decides α.
     a, b = np.asarray(grad_f, dtype=np.float64), np.asarray(grad_g, dtype=np.float64)
-    excess_rate = -(a @ b) + c * g
-    return float(max(excess_rate, 0.0) / max(b @ b, eps))
+    excess_rate = float(-(a @ b) + c * g)
+    return max(excess_rate, 0.0) / max(float(b @ b), eps)

@@ -98,6 +98,7 @@ def _margins(path: Path, V: Vector, k: Constants, beta: float) -> dict[str, Vect
     all_cases = -gamma * (1 - gamma * L_b / 2) * dd - gamma * c * ((beta - alpha) * over + alpha * under)
 
     claims = {  # where it applies, and left ≤ right
+        "α ≥ 0": (always, 0.0, alpha),
         "Proposition 5.1": (g <= k.g_bar, 0.0, V[:-1]),
         "Proposition 5.2": (bb <= path.eps, alpha, 0.0),
         "Proposition 5.3": (g <= k.g_bar, g_next, k.g_bar),

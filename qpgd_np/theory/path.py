@@ -32,7 +32,8 @@ def follow(problem: Toy, gamma: float, c: float = 1.0, steps: int = 1000, eps: f
     require_positive("gamma", gamma)
     require_count("steps", steps)
     method = Descent(QPGD(c, pretrain=False, eps=eps), gamma)
-    state, rows = method.init(problem.start, problem), []
+    state = method.init(problem.start, problem)
+    rows: list[tuple[object, ...]] = []
     with np.errstate(all="ignore"):
         for _ in range(steps + 1):
             theta, state = state.theta, method.step(state, problem)

@@ -80,7 +80,8 @@ def test_projected_adam_by_hand():
 
 def test_annealing_by_hand():
     step = ([1, 1], [[6, -8], [1, -3]])  # λ̂ = 8/2
-    assert weigh(qp.Annealing(every=2), step, step, step) == pytest.approx(np.array([[1, 3.7], [1, 3.7], [1, 3.97]]))
+    assert weigh(qp.Annealing(every=2), step, step, step)[:, 1] == pytest.approx([3.7, 3.7, 0.37 + 0.9 * 4 / 3.7])
+    assert weigh(qp.Annealing(every=1, weighted=False), step, step)[:, 1] == pytest.approx([3.7, 3.97])
     assert weigh(qp.Annealing(reference="b"), step)[0] == pytest.approx([0.1 + 0.9 * 3 / 7, 1])
     assert weigh(qp.Annealing(), ([1, 1], [[6, -8], [0, 0]]))[0] == pytest.approx([1, 1])
 

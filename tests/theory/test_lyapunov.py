@@ -45,7 +45,7 @@ def test_every_case_of_the_proof_is_met():
 )
 def test_a_dropped_max_or_a_flipped_sign_is_caught(monkeypatch, wrong):
     monkeypatch.setattr(law, "solve_qp", lambda K, r, *_: law.Multipliers(wrong(K, r)))
-    assert certify(toys.disc(), steps=200).failures or certify(toys.inactive(), steps=200).failures
+    assert certify(toys.disc(), steps=200).failures
 
 
 def test_the_theorem_as_printed_is_false():

@@ -80,8 +80,8 @@ class SpectralDescent:
         if self.program.bounded:
             y = y * (s != 0)
         gamma = 10 * self.gamma
-        if (curvature := s @ y) > 0:
-            long, short = (s @ s) / curvature, curvature / (y @ y)
+        if (curvature := float(s @ y)) > 0:
+            long, short = float(s @ s / curvature), float(curvature / (y @ y))
             self.short_steps.append(short)
             stiff = short < self.threshold * long
             gamma = min(self.short_steps) if stiff else long

@@ -38,7 +38,7 @@ class Domain:
     def contains(self, points: Array) -> NDArray[np.bool_]:
         """Tell which points are in the domain."""
         if not self.regions:
-            return ((self.box[:, 0] <= points) & (points <= self.box[:, 1])).all(axis=1)
+            return np.logical_and.reduce((self.box[:, 0] <= points) & (points <= self.box[:, 1]), axis=1)
         orders = [[self.coordinates.index(symbol.name) for symbol in region.symbols] for region in self.regions]
         inside = [region.contains(points[:, order]) for region, order in zip(self.regions, orders, strict=True)]
         return np.logical_or.reduce(inside)

@@ -38,7 +38,6 @@ class Draft:
     source: Array | Sampler
     where: PointSet | None = None
     extras: tuple[sp.Symbol, ...] = ()
-    count: int | None = None
     table: Table | None = None
 
     def __post_init__(self) -> None:

@@ -1,7 +1,6 @@
 """From each kind of statement to its draft: what expression, on which points."""
 
 from collections.abc import Collection, Sequence
-from numbers import Integral as Whole
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,8 @@ def draft(statement: Statement, names: Names) -> Draft:
     if not isinstance(statement, Equation | Integral | Periodic):
         raise TypeError(f"It is {statement!r}, but a term is an Equation, Integral, Periodic or Measurements.")
     require_positive("weight", statement.weight)
+    if statement.points is not None and not (isinstance(statement, Equation) and np.ndim(statement.points)):
+        require_count("points", statement.points)
     if statement.within is not None:
         require_positive("within", statement.within)
         if statement.weight != 1:
@@ -49,8 +50,8 @@ def _equation(statement: Equation, names: Names) -> Draft:
         return where.sample(count, rng)
 
     role: Any = "inequality" if inequality else "equation"
-    if statement.points is None or np.ndim(statement.points) == 0:
-        return Draft(role, form, coordinates, _source(sample, where), where, normal, _count(statement.points))
+    if np.ndim(statement.points) == 0:
+        return Draft(role, form, coordinates, _source(sample, where), where, normal)
     if normal:
         raise ValueError("Given points come with no normals. Pass a count, or write normal_derivative out by hand.")
     return Draft(role, form, coordinates, _given_points(statement.points, where), where)
@@ -73,11 +74,11 @@ def _integral(statement: Integral, names: Names) -> Draft:
 
     role: Any = "energy" if statement.equals is None else "integral"
     mean = Form(VOLUME * form.expr - equals.expr, form.jets)
-    return Draft(role, mean, coordinates, _source(sample, where), where, (*normal, VOLUME), _count(statement.points))
+    return Draft(role, mean, coordinates, _source(sample, where), where, (*normal, VOLUME))
 
 
 def _periodic(statement: Periodic, names: Names) -> Draft:
-    """Every other point ties the value, and the rest tie the slope."""
+    """Half the points tie the value, and half the slope. They are mixed, so that any subset has both."""
     field, region, symbol = as_expression(statement.field), statement.region, statement.symbol
     _, coordinates, _ = _form_on(field, region, names)
     if not isinstance(region, Solid) or symbol not in region.symbols or not field.has(symbol):
@@ -98,9 +99,10 @@ def _periodic(statement: Periodic, names: Names) -> Draft:
 
     def sample(count: int, rng: np.random.Generator) -> Array:
         points = np.repeat(face.points, 2, axis=0) if face.is_discrete else face.sample(count, rng)
-        return np.column_stack([points, np.arange(len(points)) % 2])
+        turns = np.arange(len(points)) % 2
+        return np.column_stack([points, turns if face.is_discrete else rng.permutation(turns)])
 
-    return Draft("equation", form, coordinates, _source(sample, face), face, (IS_SLOPE,), _count(statement.points))
+    return Draft("equation", form, coordinates, _source(sample, face), face, (IS_SLOPE,))
 
 
 def _measurements(statement: Measurements, names: Names) -> Draft:
@@ -142,12 +144,6 @@ def _require_sound(form: Form, columns: Sequence[sp.Symbol], names: Names) -> No
 def _source(sample: Sampler, where: PointSet) -> Array | Sampler:
     """The end of an interval is one point, and there is no use in drawing it many times."""
     return sample(round(where.measure), np.random.default_rng(0)) if where.is_discrete else sample
-
-
-def _count(points: Any) -> int | None:
-    if points is not None:
-        require_count("points", points)
-    return int(points) if isinstance(points, Whole) else None
 
 
 def _given_points(given: Any, where: PointSet) -> Array:

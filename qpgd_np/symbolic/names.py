@@ -87,7 +87,7 @@ def _guess(thing: sp.Symbol | UndefinedFunction, guess: Any) -> float:
         raise TypeError(f"The guess for {thing} must be one number, not {guess!r}.")
     if not math.isfinite(guess):
         raise ValueError(f"The guess for {thing} must be finite, not {guess}.")
-    if _sign(thing) and _sign(thing) * guess <= 0:
+    if _sign(thing) and _sign(thing) * float(guess) <= 0:
         word = "positive" if _sign(thing) > 0 else "negative"
         raise ValueError(f"{thing} is declared {word}, so its guess must be {word} too, not {guess}.")
     return float(guess)

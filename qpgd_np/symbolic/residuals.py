@@ -1,4 +1,4 @@
-"""A form as a function of the networks' jets, with its partial derivatives. All scaling enters here, by substitution."""
+"""A form as a function of the networks' jets, with its partial derivatives. Scaling enters here, by substitution."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -25,7 +25,9 @@ class Compiled:
         *,
         partials: bool = True,
     ) -> None:
-        reads, meanings, rows = [], {}, {}
+        reads = []
+        meanings: dict[sp.Symbol, sp.Expr] = {}
+        rows: dict[sp.Symbol, tuple[int, int]] = {}
         for k, place in enumerate(form.places):
             jets = {symbol: jet for symbol, jet in form.jets.items() if jet.place == place}
             channels, symbols, meaning = _network_jets(k, jets, scales[place.field])

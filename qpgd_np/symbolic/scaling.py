@@ -8,11 +8,14 @@ import numpy as np
 from qpgd_np.pinn.problem import Unknown
 from qpgd_np.symbolic.domains import Domain
 from qpgd_np.symbolic.draft import Draft
+from qpgd_np.symbolic.growth import marched_levels
 from qpgd_np.symbolic.levels import Level, levels
 from qpgd_np.symbolic.names import Names
 from qpgd_np.symbolic.scales import FieldScale, Scales
 from qpgd_np.symbolic.sizes import sizes
 from qpgd_np.symbolic.trial import Levels, Trial, rms
+
+PENALTY = 300.0  # An energy bends the objective's other terms by about its weight beside theirs, so that must be small.
 
 
 def literal_scales(drafts: Mapping[str, Draft], domains: Mapping[str, Domain], names: Names) -> Scales:
@@ -43,10 +46,19 @@ def automatic_scales(drafts: Mapping[str, Draft], domains: Mapping[str, Domain],
             size[field] = abs(offset) or 1.0
         if names.field_guesses.get(field) and not level[field].spread and _is_coefficient(field, drafts):
             size[field] = min(size[field], abs(offset) / 3)  # so that an untrained conductivity has the right sign
+    for field, (offset, spread, _) in marched_levels(list(drafts.values()), size).items():
+        if (
+            spread > 1e-12 * abs(offset)
+            and offset * names.signs.get(field, 0) >= 0
+            and field not in names.field_guesses
+        ):
+            offsets[field], size[field] = float(offset), float(spread)
 
     units = {name: _unit(trial, offsets, size) for name, trial in trials.items()}
     energies = [name for name, draft in drafts.items() if draft.role == "energy"]
-    units |= {name: max(units[other] for other in energies) for name in energies}  # they are parts of one sum
+    penalised = any(draft.role not in ("energy", "readings") for draft in drafts.values())
+    shared = max(map(units.__getitem__, energies), default=1.0) * (PENALTY if penalised else 1)
+    units |= dict.fromkeys(energies, shared)  # they are parts of one sum
 
     fields = {}
     for field, domain in domains.items():

@@ -65,7 +65,7 @@ def _alone(trial: Trial, field: str, offsets: Levels) -> float:
         return _balance(trial, field, offsets, {})
     # Derivatives smooth a source out: its mean acts over the whole region, but its ripples only over their length.
     short = {field: _ripple_lengths(trial, field, offsets, rest)}
-    mean = size_that_gives(abs(np.mean(rest)), lambda size: rms(trial(offsets, {field: size}) - rest))
+    mean = size_that_gives(abs(float(rest.mean())), lambda size: rms(trial(offsets, {field: size}) - rest))
     ripples = size_that_gives(rms(rest), lambda size: rms(trial(offsets, {field: size}, lengths=short) - rest))
     return max(_told([mean, ripples]), default=0.0)
 

@@ -76,7 +76,7 @@ def root(function: Callable[[Array], Any]) -> Array:
     """
     top, bottom, zero = (np.sign(function(TINY * np.sinh(s))) for s in (SPAN, -SPAN, 1.0))
     either_side = top * bottom < 0
-    low, high = np.where(either_side, -SPAN, 0.0), SPAN
+    low, high = np.where(either_side, -SPAN, 0.0), np.array(SPAN)
     for _ in range(56):
         middle = (low + high) / 2
         beyond = np.sign(function(TINY * np.sinh(middle))) == top

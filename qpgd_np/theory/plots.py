@@ -18,7 +18,9 @@ def paths(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "
     if problem.start.size != 2:
         raise ValueError(f"Paths are drawn in two dimensions, and this problem has {problem.start.size}.")
     ax = _axes(ax, "θ₁", "θ₂")
-    landmarks = np.array([[-1, -1], [1, 1], problem.start, problem.start if problem.optimum is None else problem.optimum])
+    landmarks = np.array(
+        [[-1, -1], [1, 1], problem.start, problem.start if problem.optimum is None else problem.optimum]
+    )
     seen = np.vstack([landmarks, *(run.theta for run in runs.values())])
     seen = seen[np.linalg.norm(seen, axis=1) <= 3 * np.linalg.norm(landmarks, axis=1).max()]
     low, high = seen.min(axis=0) - 0.3, seen.max(axis=0) + 0.3

@@ -29,9 +29,23 @@ def parser() -> argparse.ArgumentParser:
         help="N random probes, or your readings in columns x, y, value and optionally sigma (default: four fixed probes)",
     )
     add("--sigma", type=float, metavar="S", help="the readings' standard deviation in volts (default 0.1)")
-    add("--steps", type=int, metavar="N", help="epochs for each model (default 5,000, or 40,000 with --paper)")
+    add("--steps", type=int, metavar="N", help="epochs for each model (default 7,000, or 40,000 with --paper)")
     add("--out", default="capacitor-results", metavar="DIR", help="for the table, figures and models (%(default)s)")
     add("--json", action="store_true", help="print the table as one JSON object, and nothing else")
+
+    summary = "Repeat the paper's comparison over many draws of the noise, with every method."
+    study = commands.add_parser("study", help=summary, description=summary, allow_abbrev=False)
+    study.set_defaults(job="qpgd_np.capacitor.study.command")
+    add = study.add_argument
+    add("--paper", action="store_true", help="the paper's full size: a job for a large machine")
+    add("--draws", type=int, metavar="N", help="draws of the noise, the points and the weights (default 20)")
+    add("--seed", type=int, metavar="N", help="the first draw's seed (default 0)")
+    add("--probes", type=int, nargs="+", metavar="N", help="numbers of probes (default 4 43)")
+    add("--methods", nargs="+", metavar="NAME", help="such as 'qpgd c=1' or tanh, with their baselines (default: all)")
+    add("--rates", type=float, nargs="+", metavar="R", help="the starting rates to tune over; one rate skips tuning")
+    add("--steps", type=int, metavar="N", help="epochs of each Adam-based run (default 7,000, or 40,000 with --paper)")
+    add("--workers", type=int, metavar="N", help="processes of one thread each (default and limit: one for each core)")
+    add("--out", default="study-results", metavar="DIR", help="for the report and the finished runs (%(default)s)")
     return top
 
 

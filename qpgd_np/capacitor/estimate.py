@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qpgd_np.capacitor.geometry import WALL_TOP, Array
+from qpgd_np.capacitor.geometry import WALL_TOP, Array, ground, plate
 from qpgd_np.capacitor.problem import inverse_problem
 from qpgd_np.pinn.corners import Joined, Wedge
 from qpgd_np.pinn.estimate import Estimate, estimate
@@ -27,4 +27,9 @@ CORNERS = Joined(
 def estimate_voltage(probes: Array, readings: Array, sigma: float | Array, rng: Seed = None) -> Estimate:
     """Return the estimate of V0 from readings at the rows (x, y) of `probes`."""
     problem = inverse_problem(probes, readings, sigma, points=POINTS)
-    return estimate(replace(problem, fields={"phi": Field(("x", "y"), gain=3.0, basis=CORNERS)}), rng=rng)
+    terms = {**problem.terms, "laplace": replace(problem.terms["laplace"], rim=_boundary)}
+    return estimate(replace(problem, terms=terms, fields={"phi": Field(("x", "y"), 3.0, CORNERS)}), rng=rng)
+
+
+def _boundary(count: int, rng: np.random.Generator) -> Array:
+    return np.vstack([plate(count // 2, rng), ground(count - count // 2, rng)])

@@ -17,7 +17,7 @@ from qpgd_np.pinn.term import Array
 STRENGTH = 1e-3  # of the readings against the physics: enough to settle what that leaves free, too little to bend it
 CLEAR, REJECTED = 1e-3, 1e-6  # p-values
 MOST_DOUBT = 0.5
-ERROR_PER_RESIDUAL = 0.1  # a field's error is typically below this share of √f, since residuals oscillate
+ERROR_PER_RESIDUAL = 0.02  # a field's error is typically below this share of √f, since residuals oscillate
 
 
 def audit_at(model: Model, theta: Vector, key: int) -> "Audit":

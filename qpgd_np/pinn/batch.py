@@ -7,10 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from qpgd_np.law.least_squares import Linearisation, Matrix, Solve, cholesky
+from qpgd_np.law.least_squares import Linearisation, Matrix, Solve
 from qpgd_np.law.protocols import Terms, Vector
 from qpgd_np.network.threads import in_parallel
 from qpgd_np.pinn import chunks, gram
+from qpgd_np.pinn.cholesky import tiled_cholesky
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.squares import Squares
 from qpgd_np.pinn.term import Array
@@ -64,7 +65,7 @@ class Batch:
 
     def factor(self, matrices: list[tuple[float, Matrix]], mu: float) -> Solve | None:
         """Return b ↦ (Σ weight·matrix + μI)⁻¹b, or None if that is not positive definite."""
-        return cholesky(matrices, mu)
+        return tiled_cholesky(matrices, mu)
 
     def push_forward(self, theta: Vector, name: str, directions: Matrix) -> Matrix:
         """Return J·directions for one term that is no integral."""

@@ -1,6 +1,6 @@
-"""JᵀJ and its Cholesky factor, on all cores. Nearly all of Gauss-Newton's time goes here.
+"""JᵀJ on all cores. Most of Gauss-Newton's time goes here.
 
-Both are cut into square tiles. One thread computes a tile, in a fixed order, so the number of threads changes no bit.
+It is cut into square tiles. One thread computes a tile, in a fixed order, so the number of threads changes no bit.
 """
 
 import math

@@ -13,6 +13,7 @@ from qpgd_np.pinn.term import Array, Term
 
 BOUNDARY_WEIGHT = 100.0  # an error on the boundary spreads through the region undiminished
 CANDIDATES = 4  # times the points of a batch, from which half of them are chosen by their residual
+RIM = 0.2  # the share of those at the edge of the region
 INTEGRAL_POINTS = 8  # times the usual number. An integral has one row of J, so they are cheap.
 MOST_READINGS = 4096  # in one step
 MANY_READINGS, GIVE = 100, 0.08
@@ -98,8 +99,13 @@ def _draw(model: Model, name: str, times: int, rng: np.random.Generator) -> Arra
 
 def _weighted(model: Model, name: str, rng: np.random.Generator) -> list[Array]:
     """Return two sets of points. Half of each is spread evenly, and half in proportion to |r|."""
-    count, pool = len(model.points[name]), _draw(model, name, CANDIDATES, rng)
-    size: Vector = np.abs(raw_residuals(model.fields, Squares(model.problem.terms[name], pool)))
+    term, count = model.problem.terms[name], len(model.points[name])
+    assert callable(term.points)
+    on_rim = round(RIM * CANDIDATES * count) if term.rim else 0
+    pool = term.points(CANDIDATES * count - on_rim, rng)
+    if term.rim and on_rim:
+        pool = np.vstack([pool, term.rim(on_rim, rng)])
+    size: Vector = np.abs(raw_residuals(model.fields, Squares(term, pool)))
     mean = size.mean()
     density = 1 + size / mean if 0 < mean < np.inf else np.ones(len(pool))
     return [_systematic(pool[half::2], density[half::2], count, rng) for half in range(2)]

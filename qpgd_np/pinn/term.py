@@ -68,6 +68,8 @@ class Term:
     sigma
         For readings only: their standard deviation in the residual's units, as one number or one for each row.
         None if it is not known.
+    rim
+        Draws points at the edge of the term's region, where residuals are largest. Gauss-Newton mixes them in.
     """
 
     points: Array | Sampler
@@ -79,3 +81,4 @@ class Term:
     count: int | None = None
     unit: float = 1.0
     sigma: float | Array | None = None
+    rim: Sampler | None = None

@@ -1,6 +1,7 @@
 """A problem stated in SymPy. It only writes numeric terms, like those that the capacitor has by hand."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from qpgd_np.symbolic.forms import partial, real
 from qpgd_np.symbolic.names import Names, naming
 from qpgd_np.symbolic.quantities import quantity
 from qpgd_np.symbolic.residuals import Compiled
+from qpgd_np.symbolic.rim import rim_sampler
 from qpgd_np.symbolic.scales import Scales
 from qpgd_np.symbolic.scaling import automatic_scales, literal_scales
 from qpgd_np.symbolic.statements import Measurements, Statement
@@ -42,7 +44,9 @@ class Problem(NumericProblem):
     Attributes
     ----------
     statements, drafts
-        Each term as it was given, and with its points and form. A draft's `table` has the readings.
+        Each term as it was given, and with its points and form.
+    tables
+        The readings of each `Measurements`, and how many rows were `dropped` for having none.
     domains, scales
         Where each field lives, and the scaling.
 
@@ -74,6 +78,7 @@ class Problem(NumericProblem):
                 require_tables_cover(drafts[name])
                 require_no_jump(drafts[name], self.names.guesses)
         self.drafts = {name: drafts[name] for name in terms}
+        self.tables = {name: draft.table for name, draft in self.drafts.items() if draft.table is not None}
         self.domains = find_domains(self.drafts)
         self._require_all_used()
         self.scales = scales or (automatic_scales if scale else literal_scales)(self.drafts, self.domains, self.names)
@@ -82,6 +87,7 @@ class Problem(NumericProblem):
         for name in terms:
             with naming(name):
                 numeric[name] = self._term(terms[name], self.drafts[name], self.scales.units[name])
+                numeric[name] = replace(numeric[name], rim=rim_sampler(drafts[name], numeric[name], self.names.guesses))
         fields = {}
         for name, field_scale in self.scales.fields.items():
             domain = self.domains[name]
@@ -147,4 +153,6 @@ class Problem(NumericProblem):
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}({', '.join(field.coordinates)})" for name, field in self.fields.items())
-        return f"<Problem for {', '.join([fields, *self.unknowns])}, with the terms {', '.join(self.terms)}>"
+        counts = {name: f" ({len(t.values)} read, {t.dropped} dropped)" for name, t in self.tables.items()}
+        terms = ", ".join(name + counts.get(name, "") for name in self.terms)
+        return f"<Problem for {', '.join([fields, *self.unknowns])}, with the terms {terms}>"

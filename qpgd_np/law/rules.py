@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from qpgd_np.law.checks import require_flag, require_positive
+from qpgd_np.law.multiplier import multiplier
 from qpgd_np.law.protocols import State, Terms
 from qpgd_np.law.qp import CONFLICT, Linearised
 
@@ -51,11 +52,15 @@ class QPGD:
         weights = dict.fromkeys(terms.losses, 1.0)
         if self.pretrain and still_pretraining(terms, state):
             return weights
+        if len(terms.bounds) == 1 and not terms.equalities:  # the paper's case
+            ((name, g),) = terms.g.items()
+            alpha = multiplier(terms.grad_f, terms.gradients[name], g, self.c, self.eps)
+            return weights | {name: min(alpha, self.alpha_max)}
         constraints = Linearised(terms)
-        alpha, relaxed = constraints.multipliers(terms.grad_f, self.c, self.eps)
+        found, relaxed = constraints.multipliers(terms.grad_f, self.c, self.eps)
         if relaxed:
             state.note(CONFLICT)
-        return weights | dict(zip(constraints.names, alpha.clip(-self.alpha_max, self.alpha_max).tolist(), strict=True))
+        return weights | dict(zip(constraints.names, found.clip(-self.alpha_max, self.alpha_max).tolist(), strict=True))
 
 
 def still_pretraining(terms: Terms, state: State) -> bool:

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
-from qpgd_np.law import qp as law
 from qpgd_np.theory import Quadratic, Toy, certify, check_assumptions, follow, plots, toys
 
 
@@ -40,11 +39,9 @@ def test_every_case_of_the_proof_is_met():
     }
 
 
-@pytest.mark.parametrize(
-    "wrong", [lambda K, r: r / K[0], lambda K, r: -np.maximum(r, 0) / K[0], lambda K, r: np.maximum(-r, 0) / K[0]]
-)
+@pytest.mark.parametrize("wrong", [lambda K, r: r / K, lambda K, r: -max(r, 0) / K, lambda K, r: max(-r, 0) / K])
 def test_a_dropped_max_or_a_flipped_sign_is_caught(monkeypatch, wrong):
-    monkeypatch.setattr(law, "solve_qp", lambda K, r, *_: law.Multipliers(wrong(K, r)))
+    monkeypatch.setattr("qpgd_np.law.rules.multiplier", lambda a, b, g, c, eps: wrong(b @ b, c * g - a @ b))
     assert certify(toys.disc(), steps=200).failures
 
 

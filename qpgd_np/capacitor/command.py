@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qpgd_np.capacitor import comparison, probes, scores
 from qpgd_np.capacitor.comparison import FORWARD, METHODS
+from qpgd_np.capacitor.estimate import estimate_voltage
 from qpgd_np.law.checks import require_count
 from qpgd_np.pinn.archive import require_writable
 from qpgd_np.pinn.fit import Fit
@@ -42,6 +43,10 @@ def run(arguments: Namespace) -> int:
             return 1
 
     rows = {name: scores.score(fit, 1.0 if name == FORWARD else data.reference) for name, fit in fits.items()}
+    answer = estimate_voltage(data.points, data.readings, data.sigma, rng=seed)
+    if answer.interrupted:
+        raise KeyboardInterrupt
+    fits["estimate"], rows["estimate"] = answer, scores.score(answer, data.reference, answer.std["V0"])
     rows["least squares"] = scores.least_squares_score(data)
     _write(out, rows, fits, data)
     if arguments.json:

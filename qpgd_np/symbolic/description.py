@@ -123,6 +123,8 @@ def _encode(value: Any, given: list[FunctionData | GridData]) -> dict[str, Any]:
 
 
 def _decode(value: Mapping[str, Any], given: list[Any]) -> Any:
+    if isinstance(value.get("plain"), str):
+        raise TypeError("an option is text, which could name another file")
     if "expr" not in value:
         return rebuild(value["points"]) if "points" in value else value["plain"]
 

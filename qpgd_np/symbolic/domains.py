@@ -54,7 +54,7 @@ class Domain:
 
 
 def find_domains(drafts: Mapping[str, Draft]) -> dict[str, Domain]:
-    """Return each field's domain. Raises if a reading lies outside it."""
+    """Return each field's domain. Raises if a reading or a boundary condition lies outside it."""
     uses: dict[str, list[tuple[str, Draft, Place]]] = {}
     for name, draft in drafts.items():
         for place in sorted(draft.form.places, key=lambda place: place.field):
@@ -69,6 +69,7 @@ def find_domains(drafts: Mapping[str, Draft]) -> dict[str, Domain]:
             with naming(name):
                 _require_same_order(draft, place, domains[field])
                 _require_readings_inside(draft, place, domains[field])
+                _require_contact(draft, place, domains[field])
     return domains
 
 
@@ -115,6 +116,16 @@ def _require_same_order(draft: Draft, place: Place, domain: Domain) -> None:
     if alone and given != domain.coordinates and sorted(given) == sorted(domain.coordinates):
         usual = Place(place.field, tuple(map(sp.Symbol, domain.coordinates)))
         raise ValueError(f"It has {place}, but another term has {usual}. Use one order of arguments everywhere.")
+
+
+def _require_contact(draft: Draft, place: Place, domain: Domain) -> None:
+    if domain.regions and draft.table is None and not draft.is_interior:
+        points = arguments(draft, place, draft.probes[::16])
+        if not domain.is_near(points).any():
+            raise ValueError(
+                f"It reads {place.field} at points such as {in_words(domain.coordinates, points[0])}, away from where "
+                "its equations hold, so it would have no effect on them. Check which region's boundary it names."
+            )
 
 
 def _require_readings_inside(draft: Draft, place: Place, domain: Domain) -> None:

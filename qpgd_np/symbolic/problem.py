@@ -19,6 +19,7 @@ from qpgd_np.symbolic.draft import Draft
 from qpgd_np.symbolic.drafting import draft
 from qpgd_np.symbolic.forms import partial, real
 from qpgd_np.symbolic.names import Names, naming
+from qpgd_np.symbolic.poles import tempered
 from qpgd_np.symbolic.quantities import quantity
 from qpgd_np.symbolic.residuals import Compiled
 from qpgd_np.symbolic.rim import rim_sampler
@@ -77,6 +78,8 @@ class Problem(NumericProblem):
                 drafts[name] = draft(terms[name], self.names)
                 require_tables_cover(drafts[name])
                 require_no_jump(drafts[name], self.names.guesses)
+                if scale and getattr(terms[name], "within", None) is None:
+                    drafts[name] = tempered(drafts[name])
         self.drafts = {name: drafts[name] for name in terms}
         self.tables = {name: draft.table for name, draft in self.drafts.items() if draft.table is not None}
         self.domains = find_domains(self.drafts)

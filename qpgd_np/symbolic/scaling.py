@@ -83,7 +83,7 @@ def _is_coefficient(field: str, drafts: Mapping[str, Draft]) -> bool:
 def _unit(trial: Trial, offsets: Levels, size: Levels) -> float:
     """Return the residual of untrained fields: what their variation does, or a given source if that is more."""
     rest = trial(offsets, {})
-    response, source = rms(trial(offsets, size) - rest), rms(rest)
+    response, source = trial.response(rest, offsets, size), rms(rest)
     if not response > 0:
         return _first_size(source, rms(trial(offsets, size)), *map(abs, trial.unknowns.values()))
     trusted = trial.draft.role == "equation" and not trial.unknowns

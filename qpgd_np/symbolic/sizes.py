@@ -48,7 +48,7 @@ def _balance(trial: Trial, field: str, offsets: Levels, others: Levels) -> float
     """Return the size at which the field cancels what the term is without its variation."""
     rest = trial(offsets, {**others, field: 0.0})
     forcing = rms(np.maximum(rest, 0) if trial.draft.role == "inequality" else rest)
-    return size_that_gives(forcing, lambda size: rms(trial(offsets, {**others, field: size}) - rest))
+    return size_that_gives(forcing, lambda size: trial.response(rest, offsets, {**others, field: size}))
 
 
 def _alone(trial: Trial, field: str, offsets: Levels) -> float:
@@ -61,12 +61,12 @@ def _alone(trial: Trial, field: str, offsets: Levels) -> float:
             return rms(up + down) / odd if (odd := rms(up - down)) else math.inf if up.any() else 0.0
 
         return size_that_gives(1.0, even_over_odd)
-    if draft.role != "equation" or not draft.is_interior or not any(jet.order for jet in draft.form.jets.values()):
+    if draft.role != "equation" or not trial.is_differential:
         return _balance(trial, field, offsets, {})
     # Derivatives smooth a source out: its mean acts over the whole region, but its ripples only over their length.
     short = {field: _ripple_lengths(trial, field, offsets, rest)}
-    mean = size_that_gives(abs(float(rest.mean())), lambda size: rms(trial(offsets, {field: size}) - rest))
-    ripples = size_that_gives(rms(rest), lambda size: rms(trial(offsets, {field: size}, lengths=short) - rest))
+    mean = size_that_gives(abs(float(rest.mean())), lambda size: trial.response(rest, offsets, {field: size}))
+    ripples = size_that_gives(rms(rest), lambda size: trial.response(rest, offsets, {field: size}, short))
     return max(_told([mean, ripples]), default=0.0)
 
 

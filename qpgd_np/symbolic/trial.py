@@ -28,6 +28,7 @@ class Trial:
     ) -> None:
         self.draft, self.fields, self.lengths, self._signs = draft, draft.form.fields, lengths, signs
         self.unknowns = {name: guess for name, guess in guesses.items() if real(name) in draft.form.symbols}
+        self.is_differential = draft.is_interior and any(jet.order for jet in draft.form.jets.values())
         self._inputs = [*draft.columns, *draft.lean.jets, *map(real, self.unknowns)]
         self._program = Program(self._inputs, [draft.lean.expr])
         self._flips = np.random.default_rng(0).choice([-1.0, 1.0], (len(draft.lean.jets), PROBES))
@@ -39,6 +40,18 @@ class Trial:
         jets = self._jets(offsets, sizes, lengths or self.lengths)
         rows = self.draft.probes if rows is None else rows
         return self._program.columns(rows, *jets, *map(np.float64, self.unknowns.values()))[:, 0] - self.draft.readings
+
+    def response(self, rest: Array, offsets: Levels, sizes: Levels, lengths: Levels | None = None) -> float:
+        """Return how far wiggles of these sizes typically move the residual from `rest`.
+
+        In a differential equation the largest fifth count no more than the next, or a coefficient such as 1/r² would
+        let the one probe nearest to its pole decide.
+        """
+        change = abs(self(offsets, sizes, lengths=lengths) - rest)
+        if self.is_differential and len(felt := change[change > 0]):
+            rank = 4 * len(felt) // 5
+            change = np.minimum(change, np.partition(felt, rank)[rank])
+        return rms(change)
 
     def slopes(self, offsets: Levels, sizes: Levels, unknowns: Mapping[str, float]) -> dict[str, Array]:
         """Return the residual's partial derivative by each of its unknowns, at the given values of those."""

@@ -46,6 +46,10 @@ MISTAKES = {
     "source with a gap": (on_square(u - sp.Piecewise((1, x < 0.5))), "no case for that point"),
     "SymPy's integral": (on_square(sp.Integral(u, (x, 0, 1))), "qp.Integral"),
     "no region": (lambda: qp.Equation(u, {x: (0, 1)}), "region or a boundary"),
+    "boundary of another region": (
+        lambda: qp.Equation(u, qp.Region({x: (0, 5), y: (0, 1)}).upper(x)),
+        "away from where its equations hold",
+    ),
     "no term": (lambda: u, "a term is an Equation"),
     "no points": (on_square(u, points=0), "points must be at least 1"),
     "points outside": (on_square(u, points=[[0.5, 2]]), r"\(x=0.5, y=2\) is not where"),

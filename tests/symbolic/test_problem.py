@@ -192,7 +192,7 @@ def test_readings_from_a_file_with_renamed_and_constant_columns(tmp_path):
     (tmp_path / "log.csv").write_text("Run 3\nDepth;Sensor A\n-0,1;2,5\n-0,2;\n-0,3;3,5\n")
     data = qp.Measurements(u + D, tmp_path / "log.csv", 0.1, columns={x: 2, y: "Depth", "value": "Sensor A"})
     fit = untrained(qp.Problem({"data": data, "pde": qp.Equation(u.diff(x), PLATE)}, {D: 0.25}, scale=False))
-    assert fit.problem.drafts["data"].table.dropped == 1
+    assert fit.problem.tables["data"].dropped == 1 and "data (2 read, 1 dropped)" in repr(fit.problem)
     assert fit.losses["data"] == pytest.approx(np.sum((fit.predict(u, x=2, y=[-0.1, -0.3]) + 0.25 - [2.5, 3.5]) ** 2))
 
 

@@ -54,6 +54,7 @@ SIZES = {  # the terms, and for each field the true solution's range
         [(w.diff(x, 2) + w.diff(y, 2) + w - (1 - 17 * sp.pi**2) * s, SQUARE), (w - s, SQUARE.boundary)],
         {"u": (-1, 1)},
     ),
+    "a pole": ([(u.diff(x, 2) + u.diff(x) / x + 4, LINE), (u, RIGHT)], {"u": (0, 1)}),
     "a flux": ([(u.diff(x, 2), LINE), (u - 300, LEFT), (400 * u.diff(x) - 2, RIGHT)], {"u": (300, 300.005)}),
     "radiation": (
         [(u.diff(x, 2), LINE), (u.diff(x) + 2, LEFT), (u.diff(x) + 5.67e-8 * (u**4 - 300**4), RIGHT)],

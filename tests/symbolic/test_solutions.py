@@ -121,6 +121,16 @@ def test_neumann_condition_on_a_slanted_edge():
     assert error(fit, u, exact, triangle) < 1e-3
 
 
+def test_polar_coordinates_with_their_pole():
+    u, disc = U(x, y), qp.Region({x: (0, 1), y: (0, 2 * sp.pi)})
+    terms = {
+        "laplace": qp.Equation(u.diff(x, 2) + u.diff(x) / x + u.diff(y, 2) / x**2, disc),
+        "rim": qp.Equation(u - sp.cos(2 * y), disc.upper(x)),
+        "around": qp.Periodic(u, disc, y),
+    }
+    assert error(solved(terms, steps=100), u, x**2 * sp.cos(2 * y), disc) < 5e-3
+
+
 def test_three_dimensions_and_time():
     u, ball = U(x, y, z, t), qp.Ball({x: 0, y: 0, z: 0}, 1)
     span, exact = qp.Region({t: (0, 0.3)}), sp.exp(-3 * t) * sp.cos(x) * sp.cos(y) * sp.cos(z)
@@ -193,6 +203,24 @@ def test_periodic_wave():
         }
     )
     assert error(fit, u, sp.exp(-0.2 * t) * sp.sin(x - t), ring) < 1e-3
+
+
+def test_diffusivity_of_a_long_bar_from_two_sensors_with_an_offset():
+    """Ångström's method. Nothing is said about the heated end: the first sensor stands in for it."""
+    D, b = sp.Symbol("D", positive=True), sp.Symbol("b")
+    u, bar, times = U(x, t), qp.Region({x: (0, 400), t: (0, 800)}), np.arange(0, 800, 20)
+    k = np.sqrt((7e-4 + 2j * np.pi / 800) / 31.6)
+    wave = np.exp(2j * np.pi * times / 800)
+    log = {"t": times, "near": 22 + 3 * wave.real, "far": 22.3 + 3 * (wave * np.cosh(k * 340) / np.cosh(k * 400)).real}
+    terms = {
+        "heat": qp.Equation(u.diff(t) - D * u.diff(x, 2) + 7e-4 * (u - 22), bar),
+        "cycle": qp.Periodic(u, bar, t),
+        "far end": qp.Equation(u.diff(x), bar.upper(x)),
+        "near": qp.Measurements(u, log, 0.05, columns={x: 0, "value": "near"}),
+        "far": qp.Measurements(u + b, log, 0.05, columns={x: 60, "value": "far"}),
+    }
+    answer = qp.estimate(qp.Problem(terms, {D: 20, b: 0}), SMALL, rng=0)
+    assert answer.unknowns == pytest.approx({"D": 31.6, "b": 0.3}, rel=0.01)
 
 
 def test_integral_fixes_the_constant_of_a_neumann_problem():

@@ -50,7 +50,7 @@ def _equation(statement: Equation, names: Names) -> Draft:
         return where.sample(count, rng)
 
     role: Any = "inequality" if inequality else "equation"
-    if np.ndim(statement.points) == 0:
+    if statement.points is None or np.ndim(statement.points) == 0:
         return Draft(role, form, coordinates, _source(sample, where), where, normal)
     if normal:
         raise ValueError("Given points come with no normals. Pass a count, or write normal_derivative out by hand.")

@@ -9,16 +9,17 @@ import sympy as sp
 from qpgd_np.pinn.term import Array
 from qpgd_np.symbolic.draft import Draft
 from qpgd_np.symbolic.forms import Form, real
-from qpgd_np.symbolic.levels import Level
 from qpgd_np.symbolic.program import Program
+from qpgd_np.symbolic.scales import FieldScale
 
 MOST_STEPS = 1000
+MANY_TIMES = 30.0
 
 
-def marched_levels(drafts: Sequence[Draft], sizes: Mapping[str, float]) -> dict[str, Level]:
-    """Return each field's level from a rough integration, if the terms are ODEs with initial values. Else nothing.
+def rough_paths(drafts: Sequence[Draft], sizes: Mapping[str, float]) -> dict[str, Array]:
+    """Return each field's values from a rough integration, if the terms are ODEs with initial values. Else nothing.
 
-    Only two numbers of each field are kept, and the networks learn nothing else from it.
+    Only scales are taken from them: the networks never see them.
     """
     equations = [draft for draft in drafts if draft.role == "equation"]
     odes = [draft for draft in equations if draft.is_interior]
@@ -46,9 +47,27 @@ def marched_levels(drafts: Sequence[Draft], sizes: Mapping[str, float]) -> dict[
     path = _march(Program([t, *state], rates), begin, end, start, tolerances)
     if path is None:
         return {}
-    middle = np.median(path, axis=0)  # where it spends its time, and so away from a rest point that it leaves
-    spread = abs(path - middle).max(axis=0)
-    return {field: Level(middle[k], spread[k]) for k, (field, order) in enumerate(keys) if order == 0}
+    return {field: path[:, k] for k, (field, order) in enumerate(keys) if order == 0}
+
+
+def is_exponential(path: Array) -> bool:
+    """Whether the values keep their sign, start slowly, and grow many times over."""
+    ratio = path / path[0] if path[0] else np.zeros(1)
+    return bool(ratio.min() > 1e-3 and ratio.max() > MANY_TIMES and ratio[len(ratio) // 50] < 2)
+
+
+def relative(form: Form, scales: Mapping[str, FieldScale]) -> Form:
+    """Divide an equation by each exponential field whose derivative it holds.
+
+    Otherwise its small beginning, which decides all the rest, would weigh next to nothing, and a field that dies
+    out would pass for a solution.
+    """
+    expr = form.expr
+    for symbol, jet in form.jets.items():
+        scale = scales[jet.place.field]
+        if scale.exponential and not jet.order and any(j.order and j.place == jet.place for j in form.jets.values()):
+            expr *= abs(scale.offset) / abs(symbol)
+    return Form(expr, form.jets)
 
 
 def _symbol(field: str, order: int) -> sp.Symbol:

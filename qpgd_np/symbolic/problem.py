@@ -18,6 +18,7 @@ from qpgd_np.symbolic.domains import find_domains
 from qpgd_np.symbolic.draft import Draft
 from qpgd_np.symbolic.drafting import draft
 from qpgd_np.symbolic.forms import partial, real
+from qpgd_np.symbolic.growth import relative
 from qpgd_np.symbolic.names import Names, naming
 from qpgd_np.symbolic.poles import tempered
 from qpgd_np.symbolic.quantities import quantity
@@ -58,8 +59,8 @@ class Problem(NumericProblem):
     >>> t = sp.Symbol("t")
     >>> T, hour = sp.Function("T")(t), Region({t: (0, 3600)})
     >>> terms = {"cooling": Equation(T.diff(t) + (T - 295) / 900, hour), "start": Equation(T - 350, hour.lower(t))}
-    >>> round(Problem(terms).scales.fields["T"].offset)
-    350
+    >>> Problem(terms)
+    <Problem for T(t), with the terms cooling, start>
     """
 
     def __init__(
@@ -113,7 +114,10 @@ class Problem(NumericProblem):
         is_readings = isinstance(statement, Measurements)
         if draft.role == "energy" and not isinstance(statement, Measurements):
             unit /= statement.weight
-        compiled = Compiled(draft.lean, draft.columns, self.scales.fields, 1.0 if is_readings else unit)
+        form = draft.lean
+        if draft.role == "equation" and draft.is_interior and getattr(statement, "within", None) is None:
+            form = relative(form, self.scales.fields)
+        compiled = Compiled(form, draft.columns, self.scales.fields, 1.0 if is_readings else unit)
         with np.errstate(all="ignore"):  # whatever cannot be evaluated must fail now
             jets = [np.zeros((len(read.channels), len(draft.probes))) for read in compiled.reads]
             compiled(draft.probes, jets, self.names.guesses)

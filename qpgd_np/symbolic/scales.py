@@ -11,7 +11,7 @@ from qpgd_np.pinn.term import Array
 class FieldScale:
     """The field is offset + size·N(ξ), where N is its network and ξ = (x − centre)/half.
 
-    One that keeps its sign is offset·exp(size·N) instead.
+    One that keeps its sign is offset·exp(size·N) instead. If it is `exponential` too, its equation is divided by it.
     """
 
     centre: Array
@@ -19,6 +19,7 @@ class FieldScale:
     offset: float = 0.0
     size: float = 1.0
     keeps_sign: bool = False
+    exponential: bool = False
 
     def inputs(self, points: Array) -> Array:
         """Return ξ for points in the user's units."""

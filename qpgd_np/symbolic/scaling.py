@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from qpgd_np.pinn.problem import Unknown
+from qpgd_np.pinn.term import Array
 from qpgd_np.symbolic.domains import Domain
 from qpgd_np.symbolic.draft import Draft
-from qpgd_np.symbolic.growth import marched_levels
+from qpgd_np.symbolic.growth import is_exponential, rough_paths
 from qpgd_np.symbolic.levels import Level, levels
 from qpgd_np.symbolic.names import Names
 from qpgd_np.symbolic.scales import FieldScale, Scales
@@ -46,15 +47,17 @@ def automatic_scales(drafts: Mapping[str, Draft], domains: Mapping[str, Domain],
             size[field] = abs(offset) or 1.0
         if names.field_guesses.get(field) and not level[field].spread and _is_coefficient(field, drafts):
             size[field] = min(size[field], abs(offset) / 3)  # so that an untrained conductivity has the right sign
-    for field, (offset, spread, _) in marched_levels(list(drafts.values()), size).items():
-        if (
-            spread > 1e-12 * abs(offset)
-            and offset * names.signs.get(field, 0) >= 0
-            and field not in names.field_guesses
-        ):
-            offsets[field], size[field] = float(offset), float(spread)
+    paths = rough_paths(list(drafts.values()), size)
+    exponential = {field for field, path in paths.items() if is_exponential(path)}
+    for field, path in paths.items():
+        offset, spread = _middle_and_reach(path, field in exponential)
+        if spread > 1e-12 * abs(offset) and offset * names.signs.get(field, 0) >= 0:
+            offsets[field], size[field] = offset, spread
 
     units = {name: _unit(trial, offsets, size) for name, trial in trials.items()}
+    for name, trial in trials.items():
+        if not trial.draft.is_interior and len(trial.fields) == 1 and (field := trial.fields[0]) in exponential:
+            units[name] *= paths[field][0] / offsets[field]  # an initial value counts beside its own size
     energies = [name for name, draft in drafts.items() if draft.role == "energy"]
     penalised = any(draft.role not in ("energy", "readings") for draft in drafts.values())
     shared = max(map(units.__getitem__, energies), default=1.0) * (PENALTY if penalised else 1)
@@ -63,11 +66,24 @@ def automatic_scales(drafts: Mapping[str, Draft], domains: Mapping[str, Domain],
     fields = {}
     for field, domain in domains.items():
         offset, sign = offsets[field], names.signs.get(field)
-        if sign:
+        centre, half = domain.box.mean(axis=1), domain.half
+        if field in exponential:
+            fields[field] = FieldScale(centre, half, offset, size[field] / abs(offset), True, True)
+        elif sign:
             offset = offset or sign * size[field]
-        spread = min(size[field] / abs(offset), 1.0) if sign else size[field]
-        fields[field] = FieldScale(domain.box.mean(axis=1), domain.half, offset, spread, bool(sign))
+            fields[field] = FieldScale(centre, half, offset, min(size[field] / abs(offset), 1.0), True)
+        else:
+            fields[field] = FieldScale(centre, half, offset, size[field])
     return Scales(fields, _unknowns(trials, units, offsets, size, names), units)
+
+
+def _middle_and_reach(path: Array, exponential: bool) -> tuple[float, float]:
+    if exponential:
+        logs = np.log(path / path[0])
+        middle = float(path[0] * np.exp((logs.min() + logs.max()) / 2))
+        return middle, abs(middle) * float(np.ptp(logs)) / 2
+    middle = float(np.median(path))  # where it spends its time, and so away from a rest point that it leaves
+    return middle, float(abs(path - middle).max())
 
 
 def _is_coefficient(field: str, drafts: Mapping[str, Draft]) -> bool:

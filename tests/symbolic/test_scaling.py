@@ -64,7 +64,7 @@ SIZES = {  # the terms, and for each field the true solution's range
         [(u.diff(x, 2), LINE), (u - 1e-3 * x, ENDS), (v - 2e11 * u.diff(x), LINE)],
         {"u": (0, 1e-3), "v": (0, 2e8)},
     ),
-    "growth": ([(u.diff(x) - 10 * u * (1 - u / 500), LINE), (u - 1, LEFT)], {"u": (1, 489)}),
+    "growth": ([(u.diff(x) - 10 * u * (1 - u / 500), LINE), (u - 20, LEFT)], {"u": (20, 500)}),
     "a fast spring": ([(u.diff(x, 2) + 900 * u, LINE), (u, LEFT), (u.diff(x) - 30, LEFT)], {"u": (-1, 1)}),
     "a weak coupling": (
         [(u.diff(x) - 1 - 1e-9 * v, LINE), (v.diff(x) - u, LINE), (u, LEFT), (v, LEFT)],

@@ -27,12 +27,13 @@ def error(fit, what, exact, region):
     return abs(found - truth).max() / np.ptp(truth)
 
 
-def test_nonlinear_ode():
+@pytest.mark.parametrize("start", [50, 10, 0.5])
+def test_nonlinear_ode(start):
     u, span = U(t), qp.Region({t: (0, 10)})
     fit = solved(
-        {"growth": qp.Equation(u.diff(t) - u * (1 - u / 500), span), "start": qp.Equation(u - 10, span.lower(t))}
+        {"growth": qp.Equation(u.diff(t) - u * (1 - u / 500), span), "start": qp.Equation(u - start, span.lower(t))}
     )
-    assert error(fit, u, 500 / (1 + 49 * sp.exp(-t)), span) < 1e-3
+    assert error(fit, u, 500 / (1 + (500 / start - 1) * sp.exp(-t)), span) < 1e-3
 
 
 def test_second_order_ode_set_off_by_a_velocity():

@@ -10,6 +10,7 @@ from qpgd_np.law.least_squares import Matrix
 from qpgd_np.law.protocols import Vector
 from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn.correlation import correlation_time
+from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.model import Model
 from qpgd_np.pinn.sensitivity import UNKNOWN_STD, Linearised, Reduced
 from qpgd_np.pinn.term import Array
@@ -40,8 +41,8 @@ class Audit:
         A bound on what the network's own error does to the unknowns, in standard deviations.
     """
 
-    def __init__(self, model: Model, theta: Vector, key: int) -> None:
-        self.model, self.key, self.linear = model, key, Linearised(model, theta, key)
+    def __init__(self, model: Model, theta: Vector, key: int, tangent: Fields | None = None) -> None:
+        self.model, self.key, self.linear = model, key, Linearised(model, theta, key, tangent)
         self.counts, self.f = self.linear.counts, self.linear.f
         self.given = {name: model.problem.terms[name].sigma is not None for name in self.counts}
         self.error = ERROR_PER_RESIDUAL * math.sqrt(self.f)

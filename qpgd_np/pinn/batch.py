@@ -12,9 +12,9 @@ from qpgd_np.law.protocols import Terms, Vector
 from qpgd_np.network.threads import in_parallel
 from qpgd_np.pinn import chunks, gram
 from qpgd_np.pinn.cholesky import tiled_cholesky
-from qpgd_np.pinn.fields import Fields
+from qpgd_np.pinn.fields import Fields, Sweep
 from qpgd_np.pinn.squares import Squares
-from qpgd_np.pinn.term import Array
+from qpgd_np.pinn.term import Array, Residual
 
 BLOCK = 1024  # rows of J in memory
 CHUNK = 256  # rows of J in one thread's job
@@ -26,7 +26,8 @@ _scratch = threading.local()
 class Batch:
     """Terms on given points. Those with a weight make up f, and those with a bound are constraints.
 
-    The entries of θ that are `frozen` get columns of zeros in J, so that no step moves them.
+    The entries of θ that are `frozen` get columns of zeros in J, so that no step moves them. With a `tangent`,
+    J is by the parameters of those other networks, as if their change were added to the fields.
     """
 
     fields: Fields
@@ -35,6 +36,12 @@ class Batch:
     bounds: Mapping[str, float] = field(default_factory=dict)
     give: Mapping[str, float] = field(default_factory=dict)
     frozen: list[int] = field(default_factory=list)
+    tangent: Fields | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of columns of J."""
+        return (self.tangent or self.fields).size
 
     def residuals(self, theta: Vector) -> dict[str, Vector]:
         """Return each term's ρ."""
@@ -48,7 +55,7 @@ class Batch:
     def linearise(self, theta: Vector) -> Linearisation:
         """Return the normal equations."""
         self.fields.load(theta)
-        size, losses, gradients = self.fields.size, {}, {}
+        size, losses, gradients = self.size, {}, {}
         objective, constraints = gram.new_gram(size), {name: gram.new_gram(size) for name in self.bounds}
         for name, part in self.parts.items():
             target, weight = constraints.get(name, objective), self.weights.get(name, 1.0)
@@ -77,25 +84,30 @@ class Batch:
 
         return np.vstack(in_parallel([partial(product, start) for start in range(0, len(part.points), CHUNK)]))
 
+    def _forward(self, part: Squares, points: Array) -> tuple[Sweep, Residual]:
+        sweep = self.fields.forward(part.term.reads, points)
+        residual = part.term.residual(points, sweep.jets, self.fields.unknowns)
+        if self.tangent and self.tangent is not self.fields:
+            sweep = self.tangent.forward(part.term.reads, points)
+        return sweep, residual
+
     def _rows(self, part: Squares, chunk: slice, scale: float) -> tuple[Vector, Matrix]:
         """Return ρ and scale·J on a chunk. J is padded to whole tiles, and is good until this thread's next call."""
-        fields, points = self.fields, part.points[chunk]
-        width = gram.TILE * gram.tiles(fields.size)
+        points, width = part.points[chunk], gram.TILE * gram.tiles(self.size)
         if getattr(_scratch, "rows", np.empty((0, 0))).shape[1] != width:
             _scratch.rows = np.empty((CHUNK, width))
         J = _scratch.rows[: len(points)]
         J.fill(0.0)
         with np.errstate(all="ignore"):
-            sweep = fields.forward(part.term.reads, points)
-            residual = part.term.residual(points, sweep.jets, fields.unknowns)
+            sweep, residual = self._forward(part, points)
             rho, slope = part(residual.value)
-            fields.jacobian(sweep, residual, scale * slope, J)
+            (self.tangent or self.fields).jacobian(sweep, residual, scale * slope, J)
         J[:, self.frozen] = 0.0
         return rho, J
 
     def _add_squares(self, part: Squares, weight: float, target: Matrix) -> tuple[float, Vector]:
         """Add weight·JᵀJ to the target, and return the loss and its gradient."""
-        size, scale = self.fields.size, weight**0.5
+        size, scale = self.size, weight**0.5
         if len(getattr(_scratch, "panels", ())) != gram.tiles(size):
             _scratch.panels = gram.new_panels(BLOCK, size)
         panels, loss, gradient = _scratch.panels, 0.0, np.zeros(size)
@@ -122,14 +134,13 @@ class Batch:
         return rho * rho, 2 * rho * row
 
     def _pull_back(self, parts: list[tuple[Squares, Vector]]) -> Vector:
-        fields = self.fields
+        fields = self.tangent or self.fields
 
         def sweep_back(part: Squares, vector: Vector, share: list[slice]) -> Vector:
             total = np.zeros(fields.size)
             with np.errstate(all="ignore"):
                 for chunk in share:
-                    sweep = fields.forward(part.term.reads, part.points[chunk])
-                    residual = part.term.residual(part.points[chunk], sweep.jets, fields.unknowns)
+                    sweep, residual = self._forward(part, part.points[chunk])
                     by_rho = vector if part.summed else vector[chunk]
                     fields.backward(sweep, residual, by_rho * part(residual.value)[1], total)
             return total

@@ -18,7 +18,7 @@ from qpgd_np.pinn.loop import Callback, advance
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.saving import Path
 from qpgd_np.pinn.start import Seed, require_problem, start_run
-from qpgd_np.pinn.verdict import physics_faults, rejection
+from qpgd_np.pinn.verdict import rejection
 from qpgd_np.pinn.watchers import Watchers
 
 
@@ -106,16 +106,16 @@ class Estimate(Fit):
     @cached_property
     def faults(self) -> list[str]:
         """The reasons why this is no success."""
-        if self.run.stopped or not self.run.finished:
-            return super().faults
-        audit, found = self.audit, physics_faults(self.run, self.losses)
-        if not found and not is_resolved(audit):
-            found.append(
+        if found := self._verdict.unfinished() or self._verdict.loss_faults():
+            return found
+        audit = self.audit
+        if not audit.counts and (found := self._verdict.wrong_field()):
+            return found
+        if not is_resolved(audit):
+            return [
                 f"The physics is unresolved: its error could move the unknowns by {audit.blur:.2g} standard "
                 "deviations. Try more steps, a larger network or a better guess."
-            )
-        if found:
-            return found
+            ]
         if not is_close(audit, 3 * CLOSE):
             return [
                 f"The unknowns have not settled: least squares lies {audit.distance:.2g} standard deviations away. "
@@ -136,6 +136,8 @@ class Estimate(Fit):
     @cached_property
     def notes(self) -> list[str]:
         """What else the user should know: where σ came from, and why the intervals were widened."""
+        if self._verdict.unfinished():
+            return []
         audit, found = self.audit, []
         for name, time in audit.correlation_times.items():
             if not audit.given[name] and name not in self._noiseless:

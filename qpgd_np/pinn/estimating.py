@@ -89,7 +89,7 @@ def _has_ended(audit: Audit, memory: dict[str, Any]) -> bool:
         return False
     reduced = audit.reduced
     sure = (reduced.doubt[reduced.std < UNKNOWN_STD / 10] < MOST_DOUBT / 2).all()
-    stalled = audit.f < 1e-12 or (len(trail) > 4 and min(trail[-3:]) > 0.7 * min(trail[:-3]))
+    stalled = audit.f < 1e-10 or (len(trail) > 4 and min(trail[-3:]) > 0.7 * min(trail[:-3]))
     if is_close(audit, CLOSE) and ((audit.blur <= SHARP and sure) or stalled):
         return True
     return len(trail) > MOST_ROUNDS

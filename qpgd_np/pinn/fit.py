@@ -18,7 +18,7 @@ from qpgd_np.pinn.problem import NumericProblem, Quantity
 from qpgd_np.pinn.run import INTERRUPTED, Run
 from qpgd_np.pinn.saving import Path, Rebuild, load_run, save_run
 from qpgd_np.pinn.term import Array
-from qpgd_np.pinn.verdict import faults
+from qpgd_np.pinn.verdict import Verdict
 
 
 class Fit:
@@ -69,12 +69,16 @@ class Fit:
     @cached_property
     def faults(self) -> list[str]:
         """The reasons why this is no success."""
-        return faults(self.run, self.losses)
+        return self._verdict.faults()
 
     @cached_property
     def notes(self) -> list[str]:
         """What else the user should know."""
-        return []
+        return self._verdict.notes(self.faults)
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return Verdict(self.run, self.losses)
 
     @property
     def success(self) -> bool:

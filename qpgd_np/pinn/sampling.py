@@ -1,6 +1,6 @@
 """The points of a Gauss-Newton step. They are new at every step: on fixed ones the network cheats in between."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,10 +16,11 @@ CANDIDATES = 4  # times the points of a batch, from which half of them are chose
 RIM = 0.2  # the share of those at the edge of the region
 INTEGRAL_POINTS = 8  # times the usual number. An integral has one row of J, so they are cheap.
 MOST_READINGS = 4096  # in one step
+MOST_POINTS = 3000  # that count as the usual number, when a result is checked
 MANY_READINGS, GIVE = 100, 0.08
 SAMPLED_BOUND = 0.9  # on random points a loss scatters, so it aims this far inside its bound
 
-STEP, INTEGRALS, SUBSET, AUDIT, RESTART = range(5)  # the method's random streams
+STEP, INTEGRALS, SUBSET, AUDIT, RESTART, CORRECTION = range(6)  # the method's random streams
 
 
 def batches(model: Model, state: State) -> tuple[Batch, Batch | None]:
@@ -68,15 +69,16 @@ def draw_pair(model: Model, state: State) -> tuple[dict[str, Squares], dict[str,
     return first, second
 
 
-def draw_evenly(model: Model, names: Mapping[str, float], times: int, rng: np.random.Generator) -> dict[str, Squares]:
+def draw_evenly(model: Model, names: Iterable[str], times: int, rng: np.random.Generator) -> dict[str, Squares]:
     """Return the named terms on `times` the usual number of points, drawn with no regard to the residual."""
-    terms = model.problem.terms
-    return {
-        name: Squares(
-            terms[name], _draw(model, name, times, rng) if is_redrawn(terms[name]) else kept_points(model, name)
-        )
-        for name in names
-    }
+    found = {}
+    for name in names:
+        term = model.problem.terms[name]
+        if callable(term.points) and is_redrawn(term):
+            found[name] = Squares(term, term.points(times * min(len(model.points[name]), MOST_POINTS), rng))
+        else:
+            found[name] = Squares(term, kept_points(model, name))
+    return found
 
 
 def kept_points(model: Model, name: str) -> Array:

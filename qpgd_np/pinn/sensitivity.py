@@ -19,6 +19,7 @@ import numpy as np
 from qpgd_np.law.least_squares import Matrix, compressed
 from qpgd_np.law.protocols import Vector
 from qpgd_np.pinn.batch import Batch
+from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.losses import Misfit
 from qpgd_np.pinn.model import METHOD, Model
 from qpgd_np.pinn.sampling import AUDIT, draw_evenly, physics_weights
@@ -42,17 +43,18 @@ def data_weight(counts: Mapping[str, int], sigma: Mapping[str, float], strength:
 class Linearised:
     """The normal equations of the physics, and each term of readings squeezed into at most one row per parameter."""
 
-    def __init__(self, model: Model, theta: Vector, key: int) -> None:
-        self.theta, self.free = theta, model.fields.size - len(model.problem.unknowns)
+    def __init__(self, model: Model, theta: Vector, key: int, tangent: Fields | None = None) -> None:
+        self.theta, self.free = theta, (tangent or model.fields).size - len(model.problem.unknowns)
         weights = physics_weights(model)
-        self.physics = Batch(model.fields, draw_evenly(model, weights, TIMES, model.rng(METHOD, AUDIT, key)), weights)
+        parts = draw_evenly(model, weights, TIMES, model.rng(METHOD, AUDIT, key))
+        self.physics = Batch(model.fields, parts, weights, tangent=tangent)
         linear = self.physics.linearise(theta)
         self.A, self.gradient = linear.objective, linear.terms.mix(weights) / 2
         self.f = sum(weight * linear.terms.losses[name] for name, weight in weights.items())
 
         terms = {name: term for name, term in model.problem.terms.items() if term.kind == "readings"}
         parts = {name: plain_squares(term, model.points[name]) for name, term in terms.items()}
-        self.data = Batch(model.fields, parts, {}, dict.fromkeys(parts, 0.0))
+        self.data = Batch(model.fields, parts, {}, dict.fromkeys(parts, 0.0), tangent=tangent)
         self.counts = {name: len(part.points) for name, part in parts.items()}
         self.rows: dict[str, tuple[Matrix, Vector]] = {}
         self.rest: dict[str, float] = {}  # the part of Σ difference² that no step can change
@@ -83,15 +85,16 @@ class Linearised:
         e, S = W @ (d + D[:, :n] @ s), W @ D @ T
 
         H = T.T @ (np.tril(A) @ T + np.tril(A, -1).T @ T)  # |JT|², which is 0 if the field can follow the unknowns
-        precision, pull, pinned = self._what_physics_fixes(H, T, s)
-        C = np.linalg.inv(S.T @ S + precision + np.eye(k) / UNKNOWN_STD**2)
+        information, response = S.T @ S + np.eye(k) / UNKNOWN_STD**2, (g * keep).max(initial=0.0)
+        precision, pull, pinned = self._what_physics_fixes(H, T, s, information, response)
+        C = np.linalg.inv(information + precision)
         shift = -C @ (S.T @ e + pull)
         after = W.T @ (e + S @ shift)
         step = T @ shift
         step[:n] += s - w * B @ after
 
         # If the field follows the unknowns imperfectly, the readings may seem to answer them when they do not.
-        leak = np.sqrt(np.maximum(np.diag(C @ H @ C), 0.0) / np.diag(C) * (g * keep).max(initial=0.0))
+        leak = np.sqrt(np.maximum(np.diag(C @ H @ C), 0.0) / np.diag(C) * response)
         influence = C @ S.T @ W
         leftover = W.T @ (W - S @ influence)
         ends = np.cumsum([0, *(len(rho) for _, rho in self.rows.values())])
@@ -102,7 +105,8 @@ class Linearised:
             step,
             pinned,
             doubt=np.where(pinned, 0.0, leak),
-            unsolved=float(np.linalg.norm(W.T @ e - d)),
+            left=float(self.f + self.gradient[:n] @ s),
+            unsolved=float(min(np.linalg.norm(W.T @ e - d), np.linalg.norm(e - W @ d))),
             chi2={name: after[at] @ after[at] + self.rest[name] / sigma[name] ** 2 for name, at in blocks.items()},
             dof={
                 name: float(np.sum(leftover[at] ** 2)) + self.counts[name] - (at.stop - at.start)
@@ -111,7 +115,9 @@ class Linearised:
             shares={name: influence[:, at] @ influence[:, at].T for name, at in blocks.items()},
         )
 
-    def _what_physics_fixes(self, H: Matrix, T: Matrix, s: Vector) -> tuple[Matrix, Vector, Array]:
+    def _what_physics_fixes(
+        self, H: Matrix, T: Matrix, s: Vector, information: Matrix, response: float
+    ) -> tuple[Matrix, Vector, Array]:
         """Find the combinations of unknowns that the equations alone determine, such as an eigenvalue.
 
         Along those the field cannot follow, by far more than its own leftover loss. Returns their precision, their
@@ -123,6 +129,9 @@ class Linearised:
         direct = self.A[n:, n:]
         direct = np.diag(V.T @ (np.tril(direct) + np.tril(direct, -1).T) @ V)
         stiff = h > np.maximum(1e-4 * direct, 1e-8)
+        # A network that is merely hard put to follow looks stiff too, but then the readings still have a clear say.
+        said = np.diag(V.T @ information @ V)
+        stiff &= (said < 100 / UNKNOWN_STD**2) | (h * response > 0.05 * said)
         least = self.f + self.gradient[:n] @ s - np.sum(slope[stiff] ** 2 / h[stiff])
         fixed = stiff & (least < 1e-4 * h)
         variance = max(self.f, 1e-14 * h.max(initial=1.0))
@@ -139,6 +148,7 @@ class Reduced:
     step: Vector  # of all of θ
     pinned: Array  # which unknowns the equations alone determine
     doubt: Vector  # the share of each unknown's sensitivity that may be the network's own error
+    left: float  # of f, after the step s
     unsolved: float  # how far more training would still move the readings' predictions, in σ
     chi2: dict[str, float]
     dof: dict[str, float]

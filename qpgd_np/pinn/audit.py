@@ -51,8 +51,8 @@ class Audit:
         self._stiffen()
         self.chi2, self.dof = sum(self.reduced.chi2.values()), sum(self.reduced.dof.values())
         weight = sum(count / self.sigma[name] ** 2 for name, count in self.counts.items())
-        self.blur = math.hypot(self.reduced.unsolved, self.error * math.sqrt(weight))
-        self.error_at_readings = self.blur / math.sqrt(weight or 1.0)
+        self.blur = math.hypot(self.reduced.bias, self.reduced.unsolved / 10, self.error * math.sqrt(weight))
+        self.error_at_readings = math.hypot(self.reduced.unsolved / math.sqrt(weight or 1.0), self.error)
 
     def _first_sigma(self, name: str) -> float:
         sigma, (_, rho) = self.model.problem.terms[name].sigma, self.linear.rows[name]

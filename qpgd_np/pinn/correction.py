@@ -14,14 +14,13 @@ from qpgd_np.law.protocols import Vector
 from qpgd_np.network.channels import VALUE
 from qpgd_np.network.options import MLP
 from qpgd_np.pinn.batch import Batch, raw_residuals
-from qpgd_np.pinn.fields import Fields
+from qpgd_np.pinn.fields import WAVES, Fields
 from qpgd_np.pinn.model import METHOD, Model
 from qpgd_np.pinn.sampling import CORRECTION, draw_evenly
 from qpgd_np.pinn.squares import Squares
 from qpgd_np.pinn.term import Residual, Term
 
 SMALL = MLP((16, 16, 16), "tanh", "float64")
-WAVES, WAVE_GAINS = MLP((144,), "sine", "float64"), (400, 80, 35)  # random waves, in 1, 2 or more coordinates
 MOST_OWN = 2000  # parameters, up to which the trained network's own tangent space is used
 LEAST_SIZE = 0.05  # a field that varies less counts as varying this much
 
@@ -29,9 +28,8 @@ LEAST_SIZE = 0.05  # a field that varies less counts as varying this much
 def stand_in(model: Model, theta: Vector, waves: bool = False) -> Fields:
     """Return small untrained networks for the same fields, with the unknowns of θ."""
     problem = model.problem
-    dimensions = max(len(field.coordinates) for field in problem.fields.values())
     fields = Fields(problem, WAVES if waves else SMALL)
-    gain = (WAVE_GAINS[min(dimensions, 3) - 1] if waves else 5) / max(field.gain for field in problem.fields.values())
+    gain = 1.0 if waves else 5 / max(field.gain for field in problem.fields.values())
     start, count = fields.initial(model.rng(METHOD, CORRECTION), gain), len(problem.unknowns)
     fields.load(np.concatenate([start[: fields.size - count], theta[len(theta) - count :]]))
     return fields

@@ -15,8 +15,8 @@ LEAST_READINGS = 10
 def correlation_time(points: Array, residuals: Vector, level: float) -> float:
     """Return the factor by which correlation multiplies a variance, or 1 unless it is clear at this p-value.
 
-    With ρ the correlation of each residual with the next, the factor is (1 + ρ)/(1 − ρ). "Next" is tried in the
-    table's own order, along each coordinate, and by nearness.
+    With ρ the correlation of each residual with the next, the factor is at least (1 + ρ)/(1 − ρ). "Next" is tried in
+    the table's own order, along each coordinate, and by nearness.
 
     >>> t = np.arange(400.0)
     >>> correlation_time(t[:, None], np.cos(np.pi * t), 0.001), correlation_time(t[:, None], np.cos(t), 0.001) > 3
@@ -29,14 +29,13 @@ def correlation_time(points: Array, residuals: Vector, level: float) -> float:
     rho = max(found)
     if len(found) * ndtr(-rho * n / np.sqrt(n - 1)) >= level:
         return 1.0
-    return min(max((1 + rho) / (1 - rho), _summed(found[rho])), n)
+    return min(max((1 + rho) / (1 - rho), _newey_west(found[rho])), n)
 
 
-def _summed(r: Vector) -> float:
-    """Return 1 + 2Σρₖ up to the first lag k at which ρₖ is lost in the noise. A slow drift under noise shows here."""
-    spectrum = np.fft.rfft(r, 2 * len(r))
-    rho = np.fft.irfft(spectrum.real**2 + spectrum.imag**2)[1 : len(r)] / (r @ r)
-    return float(1 + 2 * rho[: np.argmax(rho < len(r) ** -0.5)].sum())
+def _newey_west(r: Vector) -> float:
+    """Return 1 + 2Σρₖ, tapered over Newey and West's usual number of lags. A drift under noise shows more here."""
+    lags = int(4 * (len(r) / 100) ** (2 / 9))
+    return 1 + 2 * sum((1 - k / (lags + 1)) * float(r[k:] @ r[:-k]) for k in range(1, lags + 1)) / float(r @ r)
 
 
 def _orders(points: Array) -> Iterator[NDArray[np.intp]]:

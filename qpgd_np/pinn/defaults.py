@@ -9,8 +9,10 @@ from qpgd_np.law.projected_adam import ProjectedAdam
 from qpgd_np.law.protocols import Method
 from qpgd_np.network.options import MLP, PAPER
 from qpgd_np.pinn.estimating import Estimating
+from qpgd_np.pinn.fields import WAVES
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.squares import has_squares
+from qpgd_np.pinn.tryout import wants_waves
 
 MOST_PARAMETERS = 5000  # JᵀJ then takes 200 MB, and a step about two seconds
 
@@ -40,6 +42,8 @@ def defaults_for(method: Method, problem: NumericProblem, network: MLP) -> Defau
                 "Euler-Lagrange equation, or train with method=ProjectedAdam()."
             )
     dimensions = max(len(field.coordinates) for field in problem.fields.values())
+    if network == MLP() and wants_waves(problem):
+        network = WAVES
     roomy = dimensions > 1 and len(problem.fields) == 1 and not isinstance(method, Estimating)
     network = network.completed(MLP((20, 20, 20, 20) if roomy else (16, 16, 16), "tanh", "float64"))
     size = _parameters(problem, network)

@@ -96,6 +96,8 @@ class Linearised:
         # If the field follows the unknowns imperfectly, the readings may seem to answer them when they do not.
         leak = np.sqrt(np.maximum(np.diag(C @ H @ C), 0.0) / np.diag(C) * response)
         influence = C @ S.T @ W
+        # More training would move the predictions by ε. Where the field is free, only the physics' share counts.
+        epsilon = min(W @ (W.T @ e - d), e - W @ d, key=lambda change: float(change @ change))
         leftover = W.T @ (W - S @ influence)
         ends = np.cumsum([0, *(len(rho) for _, rho in self.rows.values())])
         blocks = {name: slice(ends[i], ends[i + 1]) for i, name in enumerate(self.rows)}
@@ -106,7 +108,8 @@ class Linearised:
             pinned,
             doubt=np.where(pinned, 0.0, leak),
             left=float(self.f + self.gradient[:n] @ s),
-            unsolved=float(min(np.linalg.norm(W.T @ e - d), np.linalg.norm(e - W @ d))),
+            unsolved=float(np.linalg.norm(epsilon)),
+            bias=float(np.max(np.abs(C @ S.T @ epsilon) / np.sqrt(np.diag(C)), initial=0.0)),
             chi2={name: after[at] @ after[at] + self.rest[name] / sigma[name] ** 2 for name, at in blocks.items()},
             dof={
                 name: float(np.sum(leftover[at] ** 2)) + self.counts[name] - (at.stop - at.start)
@@ -150,6 +153,7 @@ class Reduced:
     doubt: Vector  # the share of each unknown's sensitivity that may be the network's own error
     left: float  # of f, after the step s
     unsolved: float  # how far more training would still move the readings' predictions, in σ
+    bias: float  # what that does to the unknowns, in standard deviations. Δ allows for it, to first order.
     chi2: dict[str, float]
     dof: dict[str, float]
     shares: dict[str, Matrix]  # of the covariance

@@ -88,8 +88,8 @@ class Verdict:
         trained = state.losses.get(worst, math.inf)
         if "mu" in state.memory:
             return (
-                "Check that the terms agree with each other, or try another rng, a larger network, or "
-                "MLP(fourier=...) for many oscillations"
+                "Check that the terms agree with each other, or try another rng, a larger network, a shorter "
+                "region, or MLP(hidden=(144,), activation='sine') for many oscillations"
                 if state.converged
                 else "Try more steps"
             )

@@ -114,6 +114,11 @@ def _given_theta(start: Any, model: Model) -> Vector:
             f"start must be a Fit with the same fields, unknowns and network, or {model.fields.size} finite numbers, "
             f"but it has shape {theta.shape}."
         )
+    if isinstance(start, Fit):  # another problem may scale an unknown differently
+        for name, unknown in model.problem.unknowns.items():
+            value = start.unknowns.get(name, unknown.guess)
+            if start.problem.unknowns.get(name) != unknown and (value > 0 or not unknown.positive):
+                theta[model.fields.unknown_indices[name]] = replace(unknown, guess=value).start
     return theta
 
 

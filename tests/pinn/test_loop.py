@@ -150,6 +150,11 @@ def test_a_finished_fit_is_a_warm_start():
     assert second.history["start"][0] == pytest.approx(first.losses["start"])
 
 
+def test_a_warm_start_keeps_the_unknowns_under_another_scale():
+    first, rescaled = train(), replace(decay(), unknowns={"k": Unknown(5.0, scale=7.0)})
+    assert train(problem=rescaled, start=first, steps=0).unknowns == pytest.approx(first.unknowns)
+
+
 @pytest.mark.parametrize("method", [qp.Descent(lr=1e4), qp.Adam(lr=30.0)])
 def test_divergence_is_no_success(method):
     fit = train(method, network=qp.MLP((12, 12), "gelu", "float32"), steps=12)

@@ -236,8 +236,8 @@ plt.show()
 print("least squares V0 = {:.3f} ± {:.3f} V".format(*exact.least_squares(probes, readings, DELTA)))
 
 # %% [markdown]
-# The largest errors sit where the field is steepest: in the narrow neck, and at the two corners, where no smooth network
-# can follow the jump. What is left of $f$ grows with $V_0^2$, so both methods gain by lowering $V_0$, and with most
+# The largest errors sit where the field is steepest: in the narrow neck, and at the two corners, where no smooth
+# network can follow the jump. What is left of $f$ grows with $V_0^2$, so both runs gain by lowering $V_0$. With most
 # draws of the noise both end too low. A larger network and a longer run weaken that pull. But QPGD yields to any pull,
 # however weak, until the misfit is $\delta$.
 #

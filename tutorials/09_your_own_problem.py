@@ -106,7 +106,8 @@ draw(answer)
 
 # %% [markdown]
 # The file was made with $k = 9$ and $T_b = 90$. This equation has a closed form, so we can also check against ordinary
-# curve fitting. Yours need not have one.
+# curve fitting. Yours need not have one. The error bars agree too, unless the residuals are suspiciously large or
+# patterned: then `estimate` widens its own, and says so.
 
 # %%
 from scipy.optimize import curve_fit
@@ -114,7 +115,8 @@ from scipy.optimize import curve_fit
 values, covariance = curve_fit(closed_form, *table.T, p0=[5, 100], sigma=np.full(10, SIGMA), absolute_sigma=True)
 for name, value, std in zip(["k", "T_b"], values, np.sqrt(covariance.diagonal()), strict=True):
     print(f"{name}: network {answer.unknowns[name]:.3f} ± {answer.std[name]:.3f}, curve_fit {value:.3f} ± {std:.3f}")
-    assert abs(answer.unknowns[name] - value) < 0.2 * std and np.isclose(answer.std[name], std, rtol=0.2)
+    assert abs(answer.unknowns[name] - value) < 0.2 * std
+    assert np.isclose(answer.std[name], std, rtol=0.2) or "widened" in answer.message
 
 answer.save("rod.qpgd")
 print(f"From the saved fit, the slope at the base is {qp.load('rod.qpgd').predict(T.diff(x), x=0):.0f} °C/m.")

@@ -15,6 +15,10 @@ TRIES = 8
 PROBE = 0.1  # the share of the step over which the residuals' second derivative is taken
 MOST_BEND = 1.5  # of |a|/|v|. Beyond it the path is no parabola.
 FIRST_ALPHA_MAX = 1e4  # far from a solution a larger α would only fit noise, so the clip rises with the steps
+LEAST_DAMPING = 3e-3  # times f, on random points. With less, steps grow long enough to raise spikes between them.
+SCATTER = 0.1  # of f. Near the best fit every step loses a little on fresh points, and more damping would not help.
+CAUTION = 6.0  # where steps often fail on fresh points, shorter ones average the noise of several batches
+AT_REST = 1e-7
 MU_MAX = 1e30
 
 
@@ -43,7 +47,7 @@ class GaussNewton:
 
     kappa: float = 0.5
     tolerance: float = 1e-13
-    patience: int = 40
+    patience: int = 50
     alpha_max: float = 1e10
 
     def __post_init__(self) -> None:
@@ -62,7 +66,7 @@ class GaussNewton:
     def step(self, state: State, model: LeastSquaresModel) -> State:
         batch, check = model.batches(state)
         new = self.move(state, batch, check)
-        new.converged = self._is_done(new, batch, exact=check is None)
+        new.converged = self._is_done(new, batch, exact=check is None) or new.converged
         return new
 
     def move(self, state: State, batch: Batch, check: Batch | None) -> State:
@@ -77,15 +81,23 @@ class GaussNewton:
         clip = min(FIRST_ALPHA_MAX * 1.2 ** min(max(state.step - 30, 0), 1000), self.alpha_max)
         qp, here = DampedQP(batch, linear, self.kappa, clip), batch.residuals(theta)
         mu = max(mu, 1e-16 * linear.objective.diagonal().max(), 1e-300)
+        f = sum(weight * new.losses[name] for name, weight in batch.weights.items())
+        mu = max(mu, 0.0 if check is None else LEAST_DAMPING * f)
+        length = 1 / (1 + CAUTION * state.memory.get("refused", 0.0))
         for _ in range(TRIES):
             if direction := qp.solve(mu, new.weights):
+                direction = direction._replace(step=length * direction.step)
                 v, weights, a = direction.step, direction.weights, _acceleration(batch, theta, here, direction)
                 trial = theta + v + a / 2
                 if a @ a <= MOST_BEND**2 * (v @ v) and (change := _rise(here, batch.residuals(trial), weights)) < 0:
                     if check is not None:
-                        change += _rise(check.residuals(theta), check.residuals(trial), weights)
+                        change += _rise(check.residuals(theta), check.residuals(trial), weights) - SCATTER * f
+                        new.memory["refused"] = 0.9 * new.memory.get("refused", 0.0) + 0.1 * (not change < 0)
                     new.weights |= weights
                     new.theta, mu = (trial, mu / 3) if change < 0 else (theta, mu * 2)
+                    break
+                if v @ v <= AT_REST**2 * (theta @ theta):  # rounding hides what is left to gain
+                    new.weights, new.converged = new.weights | weights, check is None
                     break
             mu *= 4
         new.memory["mu"] = min(mu, MU_MAX)
@@ -103,13 +115,14 @@ class GaussNewton:
         first = state.memory.setdefault("first_f", f)
         if (f <= self.tolerance and violation == 0) or state.memory["mu"] >= MU_MAX:
             return True
-        # Early on, a plateau often ends. On random points, f must change by more than its scatter.
-        span = self.patience * (2 if f > 1e-5 * first else 1)
+        # On random points f must change by more than its scatter. While it is large, a plateau may yet end.
+        small = f < 1e-5 * min(first, 10.0)
+        span, share = self.patience * (1 if small else 2), 1e-9 if exact else 0.4 if small else 0.2
         if len(trail) < 2 * span:
             return False
         before, now = np.median(trail[-2 * span : -span], axis=0), np.median(trail[-span:], axis=0)
-        still = all(math.isclose(*pair, rel_tol=1e-9 if exact else 0.2) for pair in zip(before, now, strict=True))
-        return still or (now[1] < 1e-3 and math.isclose(before[0], now[0], rel_tol=1e-9 if exact else 0.2))
+        f_still, violation_still = (math.isclose(*pair, rel_tol=share) for pair in zip(before, now, strict=True))
+        return f_still and (violation_still or now[1] < 1e-3)
 
 
 def _acceleration(batch: Batch, theta: Vector, here: Mapping[str, Vector], direction: Direction) -> Vector:

@@ -17,7 +17,7 @@ from qpgd_np.pinn.term import Array
 
 STRENGTH = 1e-3  # of the readings against the physics: enough to settle what that leaves free, too little to bend it
 CLEAR, REJECTED = 1e-3, 1e-6  # p-values
-MOST_DOUBT = 0.5
+MOST_DOUBT = 0.2
 ERROR_PER_RESIDUAL = 0.02  # a field's error is typically below this share of √f, since residuals oscillate
 
 
@@ -84,7 +84,7 @@ class Audit:
         for strength in STRENGTH * 0.1 ** np.arange(1, 6):
             following = self.linear.reduce(self.sigma, strength)
             known = following.std < UNKNOWN_STD / 10
-            if not known.any() or following.doubt[known].max() > MOST_DOUBT / 2:
+            if not known.any() or following.doubt[known].max() > MOST_DOUBT:
                 return
             if np.allclose(following.std[known], current.std[known], rtol=0.01):
                 self.strength = 10 * float(strength)

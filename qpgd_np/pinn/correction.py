@@ -12,15 +12,14 @@ import numpy as np
 from qpgd_np.law.least_squares import Linearisation
 from qpgd_np.law.protocols import Vector
 from qpgd_np.network.channels import VALUE
-from qpgd_np.network.options import MLP
 from qpgd_np.pinn.batch import Batch, raw_residuals
-from qpgd_np.pinn.fields import WAVES, Fields
+from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.model import METHOD, Model
+from qpgd_np.pinn.networks import SMALL, WAVES
 from qpgd_np.pinn.sampling import CORRECTION, draw_evenly
 from qpgd_np.pinn.squares import Squares
 from qpgd_np.pinn.term import Residual, Term
 
-SMALL = MLP((16, 16, 16), "tanh", "float64")
 MOST_OWN = 2000  # parameters, up to which the trained network's own tangent space is used
 LEAST_SIZE = 0.05  # a field that varies less counts as varying this much
 

@@ -1,7 +1,7 @@
 """What a run uses when the user does not say. It depends on the method."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from qpgd_np.law.gauss_newton import GaussNewton
@@ -9,7 +9,7 @@ from qpgd_np.law.projected_adam import ProjectedAdam
 from qpgd_np.law.protocols import Method
 from qpgd_np.network.options import MLP, PAPER
 from qpgd_np.pinn.estimating import Estimating
-from qpgd_np.pinn.fields import WAVES
+from qpgd_np.pinn.networks import DEEP, SMALL, WAVES
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.squares import has_squares
 from qpgd_np.pinn.tryout import wants_waves
@@ -42,10 +42,13 @@ def defaults_for(method: Method, problem: NumericProblem, network: MLP) -> Defau
                 "Euler-Lagrange equation, or train with method=ProjectedAdam()."
             )
     dimensions = max(len(field.coordinates) for field in problem.fields.values())
+    estimating, several = isinstance(method, Estimating), len(problem.fields) > 1
     if network == MLP() and wants_waves(problem):
         network = WAVES
-    roomy = dimensions > 1 and len(problem.fields) == 1 and not isinstance(method, Estimating)
-    network = network.completed(MLP((20, 20, 20, 20) if roomy else (16, 16, 16), "tanh", "float64"))
+    elif dimensions == 1 and several:
+        network = network.completed(replace(SMALL, hidden=(12, 12, 12)))
+    else:
+        network = network.completed(SMALL if dimensions == 1 or several or estimating else DEEP)
     size = _parameters(problem, network)
     if size > MOST_PARAMETERS:
         raise ValueError(
@@ -54,8 +57,9 @@ def defaults_for(method: Method, problem: NumericProblem, network: MLP) -> Defau
             "method=ProjectedAdam()."
         )
     each = size / len(problem.fields)
-    interior = 400 if dimensions == 1 else max(1000, round(1.5 * each, -2))
-    return Defaults(network, {"interior": int(interior), "boundary": 200 if dimensions < 3 else 400}, steps=600)
+    interior = 400 if dimensions == 1 else max(1000, round(each, -2))
+    counts = {"interior": int(interior), "boundary": 200 if dimensions < 3 else 400}
+    return Defaults(network, counts, steps=1000 if estimating else 330 if network.hidden == DEEP.hidden else 600)
 
 
 def _parameters(problem: NumericProblem, network: MLP) -> int:

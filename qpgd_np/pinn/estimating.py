@@ -33,6 +33,8 @@ def is_resolved(audit: Audit) -> bool:
 
 def is_close(audit: Audit, distance: float) -> bool:
     """Whether the unknowns are within so many standard deviations of least squares, or as near as can be told."""
+    if audit.unidentified.any():  # the others' best values then depend on where those happen to be
+        distance = max(distance, 0.5)
     return audit.distance < (distance if audit.blur <= SHARP else max(distance, audit.blur / 2))
 
 
@@ -44,7 +46,7 @@ class Estimating(GaussNewton):
         if not any(term.kind == "readings" for term in model.problem.terms.values()):
             return super().step(state, model)
         new = self.move(state, *_batches(model, state))
-        memory = new.memory
+        memory, new.converged = new.memory, False
         attempt = memory.get("attempt", 0)
         if (
             new.step >= memory.get("due", memory.get("began", 0) + JOINT_STEPS[attempt])
@@ -90,6 +92,8 @@ def _has_ended(audit: Audit, memory: dict[str, Any]) -> bool:
     reduced = audit.reduced
     sure = (reduced.doubt[reduced.std < UNKNOWN_STD / 10] < MOST_DOUBT / 2).all()
     stalled = audit.f < 1e-10 or (len(trail) > 4 and min(trail[-3:]) > 0.7 * min(trail[:-3]))
+    if not sure and len(trail) > 4 and audit.f < 1e-7 and (reduced.doubt > 2 * MOST_DOUBT).any():
+        return True  # a true sensitivity would stand out by now
     if is_close(audit, CLOSE) and ((audit.blur <= SHARP and sure) or stalled):
         return True
     return len(trail) > MOST_ROUNDS

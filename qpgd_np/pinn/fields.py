@@ -10,11 +10,9 @@ from qpgd_np.law.protocols import Vector
 from qpgd_np.network.mlp import Network
 from qpgd_np.network.options import MLP
 from qpgd_np.network.storage import Tape, Weights
+from qpgd_np.pinn.networks import first_gain
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.term import Array, Read, Residual
-
-# This one network is a sum of sines, and starts with frequencies that span a dozen periods in 1 coordinate, 5 in 2.
-WAVES, WAVE_GAINS = MLP((144,), "sine", "float64"), (300.0, 65.0, 35.0)
 
 
 class Sweep(NamedTuple):
@@ -52,8 +50,7 @@ class Fields:
         """Draw a θ to start from. `gain` multiplies each field's own."""
         theta = np.zeros(self.size)
         for name, network in self.networks.items():
-            waves = (self.options.hidden, self.options.activation) == (WAVES.hidden, WAVES.activation)
-            own = WAVE_GAINS[min(network.inputs, 3) - 1] if waves else self.problem.fields[name].gain
+            own = first_gain(self.options, self.problem.fields[name])
             theta[self.weight_slices[name]] = network.initial(rng, gain * own)
         for name, index in self.unknown_indices.items():
             theta[index] = self.problem.unknowns[name].start

@@ -12,7 +12,8 @@ from qpgd_np.pinn.squares import Squares
 from qpgd_np.pinn.term import Array, Term
 
 BOUNDARY_WEIGHT = 100.0  # an error on the boundary spreads through the region undiminished
-CANDIDATES = 4  # times the points of a batch, from which half of them are chosen by their residual
+CANDIDATES, MORE_CANDIDATES = 4, 20  # times the points of a batch, from which half of them are chosen by their residual
+GROWTH = 6.0
 RIM = 0.2  # the share of those at the edge of the region
 INTEGRAL_POINTS = 8  # times the usual number. An integral has one row of J, so they are cheap.
 MOST_READINGS = 4096  # in one step
@@ -59,13 +60,15 @@ def draw_pair(model: Model, state: State) -> tuple[dict[str, Squares], dict[str,
     """Return every term on two independent sets of points, and leave the fields at the state's θ."""
     model.fields.load(state.theta)
     rng, first, second = model.rng(METHOD, STEP, state.step), {}, {}
+    times = 1 + GROWTH * state.memory.get("refused", 0.0)  # steps that fail on fresh points were fitted to too few
     for name, term in model.problem.terms.items():
-        if not is_redrawn(term):
+        count = round(len(model.points[name]) * (1 if term.count else times))
+        if not (callable(term.points) and is_redrawn(term)):
             first[name] = second[name] = Squares(term, kept_points(model, name))
         elif term.bound is None:
-            first[name], second[name] = (Squares(term, rows) for rows in _weighted(model, name, rng))
+            first[name], second[name] = (Squares(term, rows) for rows in _weighted(model, term, count, rng))
         else:
-            first[name], second[name] = (Squares(term, _draw(model, name, 1, rng)) for _ in range(2))
+            first[name], second[name] = (Squares(term, term.points(count, rng)) for _ in range(2))
     return first, second
 
 
@@ -86,31 +89,33 @@ def kept_points(model: Model, name: str) -> Array:
     if name not in model.kept:
         term, points = model.problem.terms[name], model.points[name]
         if callable(term.points):
-            points = _draw(model, name, INTEGRAL_POINTS, model.rng(METHOD, INTEGRALS))
+            points = term.points(INTEGRAL_POINTS * len(points), model.rng(METHOD, INTEGRALS))
         elif term.kind == "readings" and len(points) > MOST_READINGS and getattr(term.loss, "p", 2) == 2:
             points = points[np.sort(model.rng(METHOD, SUBSET).choice(len(points), MOST_READINGS, replace=False))]
         model.kept[name] = points
     return model.kept[name]
 
 
-def _draw(model: Model, name: str, times: int, rng: np.random.Generator) -> Array:
-    sampler = model.problem.terms[name].points
-    assert callable(sampler)
-    return sampler(times * len(model.points[name]), rng)
-
-
-def _weighted(model: Model, name: str, rng: np.random.Generator) -> list[Array]:
+def _weighted(model: Model, term: Term, count: int, rng: np.random.Generator) -> list[Array]:
     """Return two sets of points. Half of each is spread evenly, and half in proportion to |r|."""
-    term, count = model.problem.terms[name], len(model.points[name])
-    assert callable(term.points)
-    on_rim = round(RIM * CANDIDATES * count) if term.rim else 0
-    pool = term.points(CANDIDATES * count - on_rim, rng)
-    if term.rim and on_rim:
-        pool = np.vstack([pool, term.rim(on_rim, rng)])
-    size: Vector = np.abs(raw_residuals(model.fields, Squares(term, pool)))
+    pool, size = _candidates(model, term, CANDIDATES * count, rng)
+    if term.kind == "interior" and np.sum(size[size > 10 * size.mean()]) > 0.2 * size.sum():
+        # A narrow front holds few candidates, and the same ones would be chosen many times over.
+        more, sizes = _candidates(model, term, MORE_CANDIDATES * min(count, MOST_POINTS), rng)
+        pool, size = np.vstack([pool, more]), np.concatenate([size, sizes])
     mean = size.mean()
     density = 1 + size / mean if 0 < mean < np.inf else np.ones(len(pool))
     return [_systematic(pool[half::2], density[half::2], count, rng) for half in range(2)]
+
+
+def _candidates(model: Model, term: Term, count: int, rng: np.random.Generator) -> tuple[Array, Vector]:
+    """Return points of the term and its rim, and |r| at each."""
+    assert callable(term.points)
+    on_rim = round(RIM * count) if term.rim else 0
+    pool = term.points(count - on_rim, rng)
+    if term.rim and on_rim:
+        pool = np.vstack([pool, term.rim(on_rim, rng)])
+    return pool, np.abs(raw_residuals(model.fields, Squares(term, pool)))
 
 
 def _systematic(pool: Array, density: Vector, count: int, rng: np.random.Generator) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 from qpgd_np.law.gauss_newton import GaussNewton
 from qpgd_np.network.channels import Channels
 from qpgd_np.network.threads import serial_blas
-from qpgd_np.pinn.fields import WAVES
 from qpgd_np.pinn.model import WEIGHTS, Model
+from qpgd_np.pinn.networks import WAVES
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.term import Array, Term
 

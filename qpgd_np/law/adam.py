@@ -44,7 +44,7 @@ class Adam:
         return new
 
 
-def update_moments(state: State, d: Vector, beta1: float, beta2: float, key: str = "") -> tuple[Vector, Vector]:
+def update_moments(state: State, d: Vector, beta1: float, beta2: float, key: str = "adam_") -> tuple[Vector, Vector]:
     """Fold d into the averages m and v, which start at zero and live in `state.memory`. Return m̂ and v̂."""
     memory = state.memory
     m = memory[key + "m"] = beta1 * memory.get(key + "m", 0.0) + (1 - beta1) * d

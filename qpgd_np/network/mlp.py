@@ -1,12 +1,10 @@
 """The multilayer perceptron: from θ and points to jets, and from the jets' seeds back to a gradient."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from qpgd_np.network import activations, storage, sweeps
+from qpgd_np.network import storage, sweeps
 from qpgd_np.network.channels import Channels
-from qpgd_np.network.fourier import fourier_layer
+from qpgd_np.network.layout import Layout
 from qpgd_np.network.options import MLP, PAPER
 from qpgd_np.network.storage import Tape, Weights
 from qpgd_np.network.vectors import Array
@@ -24,32 +22,14 @@ class Network:
     """
 
     def __init__(self, options: MLP, inputs: int, outputs: int = 1) -> None:
-        self.options = options = options.completed(PAPER)
-        assert options.hidden is not None
-        self.inputs, self.outputs, dtype = inputs, outputs, np.dtype(options.dtype)
-        hidden, codes = list(options.hidden), [activations.code(options.activation, dtype.name)] * len(options.hidden)
-        if options.fourier:
-            hidden, codes = [2 * -(-hidden[0] // 2), *hidden], [activations.SINE, *codes]
-        sizes = [inputs, *hidden, outputs]
-        width = storage.padded(max(sizes), dtype)
-        blank = np.zeros((len(sizes) - 1, width + 1, width), dtype)
-        if options.fourier:
-            blank[0, :inputs, : hidden[0]], blank[0, -1, : hidden[0]] = fourier_layer(
-                inputs, hidden[0], options.fourier
-            )
-
-        fixed = 1 if options.fourier else 0
-        self.shapes = list(pairwise(sizes))[fixed:]
-        self.size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self.shapes)
-        self._blank = Weights(blank, blank, np.array(sizes), np.array(codes), storage.runs(blank.shape, sizes, fixed))
-        # What one channel of one point costs, for those who cut the points into chunks.
-        self.work = width * (sum(hidden[:-1]) + storage.ACTIVATION_WORK * len(hidden))
-        self.tape_bytes = 2 * len(hidden) * width * dtype.itemsize
+        self.options, self.inputs, self.outputs = options.completed(PAPER), inputs, outputs
+        self.layout = Layout(self.options, inputs, outputs)
+        self.size = sum((fan_in + 1) * fan_out for fan_in, fan_out in self.layout.shapes)
 
     def initial(self, rng: np.random.Generator, gain: float = 1.0) -> Array:
         """Draw θ: Glorot's normal weights. A layer that sees the inputs gets `gain` times those, and random biases."""
         parts = []
-        for layer, (fan_in, fan_out) in enumerate(self.shapes):
+        for layer, (fan_in, fan_out) in enumerate(self.layout.shapes):
             w, b = rng.normal(0, np.sqrt(2 / (fan_in + fan_out)), fan_in * fan_out), np.zeros(fan_out)
             if layer == 0 and not self.options.fourier:
                 w, b = gain * w, rng.uniform(-1, 1, fan_out)  # with no bias, every unit would bend at the origin
@@ -60,7 +40,7 @@ class Network:
         """Return θ as the kernels want it, reusing the arrays of `into` if that is given."""
         if theta.shape != (self.size,):
             raise ValueError(f"This network has {self.size} parameters, but θ has shape {theta.shape}.")
-        weights = into or storage.copy(self._blank)
+        weights = into or self.layout.new_weights()
         storage.pack(theta.astype(np.float64), weights)
         return weights
 
@@ -68,7 +48,7 @@ class Network:
         """Return a tape for these derivatives, with room for so many points at once."""
         if not set(channels.first) <= set(range(self.inputs)):
             raise ValueError(f"A network of {self.inputs} inputs has no derivative along the axes {channels.first}.")
-        return storage.new_tape(self._blank.w, self.outputs, channels, points)
+        return storage.new_tape(self.layout.blank.w, self.outputs, channels, points)
 
     def forward(self, weights: Weights, tape: Tape, x: Array) -> Array:
         """Return the jets at the points x, with shape (outputs, channels, points), and record the tape."""

@@ -1,7 +1,6 @@
 """The arrays that kernels work in: the weights padded to whole vectors, and the tape."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from qpgd_np.network.channels import Channels
 from qpgd_np.network.jit import kernel
 from qpgd_np.network.matmul import ROWS
-from qpgd_np.network.vectors import REGISTER_BYTES, Array
+from qpgd_np.network.vectors import Array
 
 TILE_BYTES = 24 * 1024  # of one jet, so that all that a layer touches stays in the nearest caches
 LEAST_TILE_ROWS = 48  # fewer, and a wide layer spends its time fetching weights
-ACTIVATION_WORK = 16  # an activation takes about as long as this many multiply-adds
 
 
 class Weights(NamedTuple):
@@ -52,41 +50,17 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def padded(units: int, dtype: np.dtype) -> int:
-    """Round a number of units up to whole vectors."""
-    return _round_up(units, REGISTER_BYTES // dtype.itemsize)
-
-
-def _round_up(number: float, multiple: int) -> int:
+def round_up(number: float, multiple: int) -> int:
+    """Return the least multiple that is no smaller than the number."""
     return math.ceil(number / multiple) * multiple
-
-
-def runs(shape: tuple[int, ...], sizes: list[int], first_layer: int) -> Array:
-    """Return `Weights.runs` for a `Weights.w` of this shape, when θ begins with `first_layer`."""
-    index = np.arange(math.prod(shape)).reshape(shape)
-    matrices = [*index[:-1], index[-1].T]
-    layers = [
-        np.append(matrices[layer][:fan_in, :fan_out], index[layer, -1, :fan_out])
-        for layer, (fan_in, fan_out) in enumerate(pairwise(sizes))
-    ]
-    places = np.concatenate(layers[first_layer:])
-    starts = np.flatnonzero(np.diff(places, prepend=-2) != 1)
-    return np.column_stack([starts, places[starts], np.diff(starts, append=len(places))]).astype(np.uint64)
-
-
-def copy(weights: Weights) -> Weights:
-    """Return weights that can be changed without touching the original."""
-    w, transposed = aligned((2, *weights.w.shape), weights.w.dtype)
-    w[:] = weights.w
-    return weights._replace(w=w, transposed=transposed)
 
 
 def new_tape(layout: Array, outputs: int, channels: Channels, points: int) -> Tape:
     """Return a tape with room for so many points, for weights laid out like `layout`."""
     hidden, width, dtype, count = len(layout) - 1, layout.shape[2], layout.dtype, len(channels)
-    most = _round_up(max(TILE_BYTES / layout[0, 0].nbytes, LEAST_TILE_ROWS) / count, ROWS)
+    most = round_up(max(TILE_BYTES / layout[0, 0].nbytes, LEAST_TILE_ROWS) / count, ROWS)
     tiles = math.ceil(points / most)
-    jet = (count, _round_up(points / tiles, ROWS), width)
+    jet = (count, round_up(points / tiles, ROWS), width)
 
     h = aligned((tiles, hidden + 1, *jet), dtype)
     for channel, axis in enumerate(channels.first, start=1):

@@ -24,12 +24,12 @@ SHARE_WORK = 6e6  # about 0.15 ms. Handing less to another thread takes longer t
 
 def work(fields: Fields, reads: Sequence[Read], points: int) -> int:
     """Return a measure of the time that the reads take, in multiply-adds of a forward sweep."""
-    return points * sum(len(read.channels) * fields.networks[read.field].work for read in reads)
+    return points * sum(len(read.channels) * fields.networks[read.field].layout.work for read in reads)
 
 
 def cut(fields: Fields, reads: Sequence[Read], points: int) -> list[list[slice]]:
     """Return the shares, each as a list of chunks. A power of two of equal shares keeps all threads busy."""
-    tape_bytes = sum(len(read.channels) * fields.networks[read.field].tape_bytes for read in reads)
+    tape_bytes = sum(len(read.channels) * fields.networks[read.field].layout.tape_bytes for read in reads)
     longest = max(TAPE_BYTES // max(tape_bytes, 1), LEAST_CHUNK)
     worth = min(max(work(fields, reads, points) / SHARE_WORK, 1), MOST_SHARES, points)
     shares = 2 ** int(math.log2(worth))

@@ -48,6 +48,8 @@ class Watchers:
 
     def __exit__(self, *error: object) -> None:
         if self.bar is not None:
+            if self.run.state.converged:  # the budget was only a limit
+                self.bar.total = self.bar.n
             self.bar.close()
         self._save()
 

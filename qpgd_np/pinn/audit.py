@@ -12,8 +12,7 @@ from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn.correlation import correlation_time
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.model import Model
-from qpgd_np.pinn.sensitivity import UNKNOWN_STD, Linearised, Reduced
-from qpgd_np.pinn.term import Array
+from qpgd_np.pinn.sensitivity import UNKNOWN_STD, Linearised, Mask, Reduced
 
 STRENGTH = 1e-3  # of the readings against the physics: enough to settle what that leaves free, too little to bend it
 CLEAR, REJECTED = 1e-3, 1e-6  # p-values
@@ -93,7 +92,7 @@ class Audit:
             current = following
 
     @property
-    def unidentified(self) -> Array:
+    def unidentified(self) -> Mask:
         """Which unknowns the readings say nothing about, or no more than the network's own error could mimic."""
         return (self.reduced.std >= UNKNOWN_STD / 10) | (self.reduced.doubt >= MOST_DOUBT)
 
@@ -142,8 +141,8 @@ class Audit:
     @cached_property
     def covariance(self) -> Matrix:
         """The unknowns' covariance, widened for residuals that are too large or correlated, and for the blur."""
-        covariance = self.reduced.covariance.copy()
+        covariance, error = self.reduced.covariance.copy(), self.blur**2 + self.distance**2
         for name, share in self.reduced.shares.items():
             excess = self.excess if self.given[name] and self.p_value < CLEAR else 1.0
-            covariance += (excess * self.correlation_times[name] - 1 + (self.blur**2 if self.blur > 0.2 else 0)) * share
+            covariance += (excess * self.correlation_times[name] - 1 + (error if error > 0.05 else 0.0)) * share
         return covariance

@@ -35,7 +35,7 @@ def tiled_cholesky(matrices: list[tuple[float, Matrix]], mu: float) -> Solve | N
         if not _factorise(panels, top, end, top, end, mu, totals[0], factor):
             return None
         cuts = [end + (count - end) * job // JOBS for job in range(JOBS + 1)]
-        run([partial(_factorise, panels, top, end, *cuts[k : k + 2], mu, totals[k], factor) for k in range(JOBS)])
+        run([partial(_factorise, panels, top, end, cuts[k], cuts[k + 1], mu, totals[k], factor) for k in range(JOBS)])
     return lambda b: lapack.dpotrs(factor.T, b, lower=False)[0]
 
 

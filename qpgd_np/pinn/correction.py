@@ -61,7 +61,7 @@ def _correction(batch: Batch, linear: Linearisation, check: Linearisation) -> Ve
         if solve := batch.factor([(1.0, linear.objective)], mu):
             s = -solve(gradient / 2)
             steps.append(s)
-            gains.append(-(other @ s + 2 * s @ lower @ s - s @ (lower.diagonal() * s)))
+            gains.append(-float(other @ s + 2 * s @ lower @ s - s @ (lower.diagonal() * s)))
     f = sum(weight * check.terms.losses[name] for name, weight in batch.weights.items())
     enough = max(gains) - max(0.1 * (f - max(gains)), 0.005 * f)
     return next((s for s, gain in zip(steps, gains, strict=True) if gain >= enough), steps[0])

@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri, stdtrit
 
 from qpgd_np.law.checks import require_fraction
@@ -12,7 +12,7 @@ from qpgd_np.law.least_squares import Matrix
 from qpgd_np.law.protocols import Vector
 from qpgd_np.network.options import MLP
 from qpgd_np.pinn.audit import CLEAR, REJECTED, Audit, audit_at
-from qpgd_np.pinn.estimating import CLOSE, SHARP, Estimating, is_close, is_resolved
+from qpgd_np.pinn.estimating import SHARP, Estimating, is_close, is_resolved
 from qpgd_np.pinn.fit import Fit
 from qpgd_np.pinn.loop import Callback, advance
 from qpgd_np.pinn.problem import NumericProblem
@@ -89,8 +89,8 @@ class Estimate(Fit):
         return [name for name, dof in self.audit.reduced.dof.items() if dof <= 0.5 and not self.audit.given[name]]
 
     @property
-    def _lost(self) -> Vector:
-        return np.flatnonzero(self.audit.unidentified | (bool(self._noiseless) & ~self.audit.reduced.pinned))
+    def _lost(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.audit.unidentified | (~self.audit.reduced.pinned & bool(self._noiseless)))
 
     @property
     def _dof(self) -> float:
@@ -116,7 +116,7 @@ class Estimate(Fit):
                 f"The physics is unresolved: its error could move the unknowns by {audit.blur:.2g} standard "
                 "deviations. Try more steps, a larger network or a better guess."
             ]
-        if not is_close(audit, 3 * CLOSE):
+        if not is_close(audit):
             return [
                 f"The unknowns have not settled: least squares lies {audit.distance:.2g} standard deviations away. "
                 "Try more steps or a better guess."

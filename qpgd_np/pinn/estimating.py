@@ -31,11 +31,10 @@ def is_resolved(audit: Audit) -> bool:
     return audit.blur < 1 or audit.error_at_readings < SMALL_ERROR
 
 
-def is_close(audit: Audit, distance: float) -> bool:
-    """Whether the unknowns are within so many standard deviations of least squares, or as near as can be told."""
-    if audit.unidentified.any():  # the others' best values then depend on where those happen to be
-        distance = max(distance, 0.5)
-    return audit.distance < (distance if audit.blur <= SHARP else max(distance, audit.blur / 2))
+def is_close(audit: Audit) -> bool:
+    """Whether the unknowns are at least squares, as nearly as the audit can tell where that is."""
+    # With an unknown that is not identifiable, the others' best values depend on where it happens to be.
+    return audit.distance < max(0.5 if audit.unidentified.any() else 3 * CLOSE, 1.5 * audit.blur)
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _has_ended(audit: Audit, memory: dict[str, Any]) -> bool:
     stalled = audit.f < 1e-10 or (len(trail) > 4 and min(trail[-3:]) > 0.7 * min(trail[:-3]))
     if not sure and len(trail) > 4 and audit.f < 1e-7 and (reduced.doubt > 2 * MOST_DOUBT).any():
         return True  # a true sensitivity would stand out by now
-    if is_close(audit, CLOSE) and ((audit.blur <= SHARP and sure) or stalled):
+    if (audit.distance < CLOSE and audit.blur <= SHARP and sure) or (stalled and is_close(audit)):
         return True
     return len(trail) > MOST_ROUNDS
 
@@ -117,7 +116,7 @@ def _begin_round(audit: Audit, state: State) -> None:
 def _end_attempt(audit: Audit, state: State, model: Model) -> None:
     """Keep the best attempt so far, and either finish with it or begin another."""
     memory, attempt = state.memory, state.memory.get("attempt", 0)
-    sound = is_resolved(audit) and is_close(audit, 3 * CLOSE)
+    sound = is_resolved(audit) and is_close(audit)
     misfit = sum(  # twice the negative log-likelihood
         audit.reduced.chi2[name] + 2 * count * math.log(audit.sigma[name]) for name, count in audit.counts.items()
     )

@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qpgd_np.law.least_squares import Matrix, compressed
 from qpgd_np.law.protocols import Vector
@@ -25,6 +26,8 @@ from qpgd_np.pinn.model import METHOD, Model
 from qpgd_np.pinn.sampling import AUDIT, draw_evenly, physics_weights
 from qpgd_np.pinn.squares import Squares
 from qpgd_np.pinn.term import Array, Term
+
+Mask = NDArray[np.bool_]
 
 TIMES = 3  # the usual number of points
 WEIGHT_STD, UNKNOWN_STD = 10.0, 100.0  # vague priors, which keep every matrix invertible
@@ -63,7 +66,7 @@ class Linearised:
             R, rho = compressed(linear.constraints[name], linear.terms.gradients[name])
             divisor = max(count - 1, 1)
             self.rows[name] = divisor**0.5 * R, divisor**0.5 * rho
-            self.rest[name] = divisor * max(linear.terms.losses[name] - rho @ rho, 0.0)
+            self.rest[name] = divisor * max(linear.terms.losses[name] - float(rho @ rho), 0.0)
 
     def reduce(self, sigma: Mapping[str, float], strength: float) -> "Reduced":
         """Eliminate the weights, and solve what is left for the unknowns."""
@@ -120,7 +123,7 @@ class Linearised:
 
     def _what_physics_fixes(
         self, H: Matrix, T: Matrix, s: Vector, information: Matrix, response: float
-    ) -> tuple[Matrix, Vector, Array]:
+    ) -> tuple[Matrix, Vector, Mask]:
         """Find the combinations of unknowns that the equations alone determine, such as an eigenvalue.
 
         Along those the field cannot follow, by far more than its own leftover loss. Returns their precision, their
@@ -149,7 +152,7 @@ class Reduced:
     covariance: Matrix
     shift: Vector  # Δ
     step: Vector  # of all of θ
-    pinned: Array  # which unknowns the equations alone determine
+    pinned: Mask  # which unknowns the equations alone determine
     doubt: Vector  # the share of each unknown's sensitivity that may be the network's own error
     left: float  # of f, after the step s
     unsolved: float  # how far more training would still move the readings' predictions, in σ

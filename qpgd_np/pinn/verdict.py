@@ -60,13 +60,13 @@ class Verdict:
             elif term.bound is not None and loss > SLACK**2 * term.bound:
                 found.append(
                     f"Constraint {name!r} is not met: {term.unit * math.sqrt(loss):.3g} against a tolerance of "
-                    f"{term.unit * math.sqrt(term.bound):.3g}. Train for longer, or check that the tolerance can be met."
+                    f"{term.unit * math.sqrt(term.bound):.3g}. Train for longer, or check that it can be met."
                 )
         return found
 
     def _large_loss(self) -> list[str]:
         run, fresh, terms = self.run, self.fresh, self.terms
-        if any(terms[name].bound is not None and fresh[name] > terms[name].bound / 2 for name in self.physics):
+        if any(fresh[name] > run.bounds.get(name, math.inf) / 2 for name in self.physics):
             return []  # an active constraint may hold the objective far from zero
         squares = [
             name for name in self.physics if terms[name].bound is None and not isinstance(terms[name].loss, Mean)

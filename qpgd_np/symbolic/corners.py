@@ -16,6 +16,7 @@ from qpgd_np.symbolic.domains import Domain
 from qpgd_np.symbolic.draft import Draft
 from qpgd_np.symbolic.regions import Solid
 from qpgd_np.symbolic.regions.corners import landmarks
+from qpgd_np.symbolic.regions.cube import Mask
 from qpgd_np.symbolic.scales import FieldScale
 
 NEAR = 3e-4  # how far along an edge its value is read
@@ -171,7 +172,7 @@ def _coefficients(equation: Condition, read: int, inputs: Array, shift: float = 
 def _edges(place: Array, equation: Condition) -> tuple[complex, complex] | None:
     """Return the directions of the two edges that leave a place, with the region anticlockwise of the first."""
 
-    def inside(angles: Array) -> Array:
+    def inside(angles: Array) -> Mask:
         return _inside(place + NEAR * _pair(np.exp(1j * angles)), equation)
 
     step = 2 * np.pi / 180
@@ -201,10 +202,10 @@ def _value(place: Array, edge: complex, held: list[Condition]) -> float | None:
     return None
 
 
-def _inside(inputs: Array, equation: Condition) -> Array:
+def _inside(inputs: Array, equation: Condition) -> Mask:
     region = equation.draft.where
     assert isinstance(region, Solid)
-    return region.inside(np.ascontiguousarray(equation.rows(inputs).T))  # type: ignore[return-value]
+    return region.inside(np.ascontiguousarray(equation.rows(inputs).T))
 
 
 def _opening(first: complex, second: complex) -> float:
@@ -212,4 +213,4 @@ def _opening(first: complex, second: complex) -> float:
 
 
 def _pair(z: complex | Array) -> Array:
-    return np.stack([np.real(z), np.imag(z)], axis=-1)
+    return np.stack([np.asarray(z).real, np.asarray(z).imag], axis=-1)

@@ -53,7 +53,7 @@ def test_valley_in_the_unit_disc_ends_feasible_at_a_kkt_point():
 @pytest.mark.parametrize("seed", range(6))
 def test_several_constraints_agree_with_slsqp(seed):
     rng = np.random.default_rng(seed)
-    terms = {name: affine(rng.normal(size=(rows, 5)), rng.normal(size=rows)) for name, rows in zip("abc", (2, 3, 9))}
+    terms = {f"{rows} rows": affine(rng.normal(size=(rows, 5)), rng.normal(size=rows)) for rows in (2, 3, 9)}
     bounds = {name: 1.1 * np.sum(term(np.zeros(5))[0] ** 2) for name, term in terms.items()}
     model = qp.LeastSquares({"f": affine(np.eye(5), 3 * rng.normal(size=5)), **terms}, bounds)
     constraints = {"type": "ineq", "fun": lambda theta: [-g for g in model.evaluate(theta).g.values()]}

@@ -96,7 +96,7 @@ def time_to(run: dict, error: float) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("case", choices=PROBLEMS)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(1000, 1005))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(2000, 2005))
     parser.add_argument("--out", type=Path, default=RESULTS, help="folder for the JSON file")
     arguments = parser.parse_args()
     race("inverse-capacitor", 0, steps=1)

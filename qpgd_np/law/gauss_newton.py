@@ -40,7 +40,7 @@ class GaussNewton:
     tolerance
         Stop once f is below this and the constraints hold.
     patience
-        Also stop once f has all but stood still for this many steps.
+        Also stop once the median of f over this many steps has all but stood still for as many again.
     alpha_max
         The clip on each α.
     """
@@ -122,7 +122,9 @@ class GaussNewton:
             return False
         before, now = np.median(trail[-2 * span : -span], axis=0), np.median(trail[-span:], axis=0)
         f_still, violation_still = (math.isclose(*pair, rel_tol=share) for pair in zip(before, now, strict=True))
-        return f_still and (violation_still or now[1] < 1e-3)
+        still = f_still and (violation_still or now[1] < 1e-3)
+        state.memory["still"] = state.memory.get("still", 0) + 1 if still else 0
+        return bool(state.memory["still"] >= self.patience)  # two medians can agree once by chance
 
 
 def _acceleration(batch: Batch, theta: Vector, here: Mapping[str, Vector], direction: Direction) -> Vector:

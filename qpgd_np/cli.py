@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--probes",
         metavar="N|FILE",
-        help="N random probes, or your readings in columns x, y, value and optionally sigma (default: four fixed probes)",
+        help="N random probes, or a table of x, y, value and optionally sigma (default: four fixed probes)",
     )
     add("--sigma", type=float, metavar="S", help="the readings' standard deviation in volts (default 0.1)")
     add("--steps", type=int, metavar="N", help="epochs for each model (default 7,000, or 40,000 with --paper)")

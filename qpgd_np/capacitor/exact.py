@@ -63,7 +63,7 @@ def _coefficients() -> Array:
     y, one = WALL_BOTTOM + WALL_HEIGHT * (s + 1) / 2, np.ones_like(s)
     plate, ground = np.c_[x, top(x)], np.r_[np.c_[x, bottom(x)], np.c_[-one, y], np.c_[one, y]]
     voltages = np.r_[np.ones(len(plate)), np.zeros(len(ground))]
-    return np.linalg.lstsq(_harmonic_functions(np.r_[plate, ground]), voltages, rcond=1e-14)[0]
+    return np.linalg.lstsq(_harmonic_functions(np.r_[plate, ground]), voltages, rcond=1e-14)[0].astype(np.float64)
 
 
 def _harmonic_functions(points: Array) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from qpgd_np.network.channels import VALUE, Channels
 from qpgd_np.pinn.losses import Loss, MeanSquare
 
-Array = NDArray[np.floating[Any]]
+Array = NDArray[Any]
 Sampler = Callable[[int, np.random.Generator], Array]
 
 

@@ -39,7 +39,7 @@ class Plan:
     rates: Sequence[float] = (0.006, 0.02, 0.06)
     tuning_draws: int = 2
     size: Size = Size((500, 120, 40), MLP((16, 16, 16, 16), "gelu", "float32"), 3600)
-    newton_size: Size = Size((800, 150, 50), MLP((16, 16, 16), "tanh", "float64"), 100)
+    newton_size: Size = Size((500, 120, 40), MLP((16, 16, 16), "tanh", "float64"), 100)
 
     def __post_init__(self) -> None:
         for option in "methods", "probes", "rates":

@@ -50,7 +50,7 @@ def means_table(results: Results, probes: int) -> str:
     def row(name: str) -> list[str]:
         statuses = [outcome.status for outcome in results.outcomes(name, probes)]
         columns = [results.scores(name, probes, metric) for metric in ("V0", *METRICS)]
-        means = ["none" if np.isnan(column).all() else _number(np.nanmean(column)) for column in columns]
+        means = ["none" if np.isnan(column).all() else _number(float(np.nanmean(column))) for column in columns]
         return [name, *means, ", ".join(f"{statuses.count(s)} {s}" for s in STATUSES if s in statuses)]
 
     return _table(["method", "V0 (V)", *METRICS.values(), "runs"], map(row, results.plan.methods))

@@ -11,6 +11,7 @@ import numpy as np
 
 from qpgd_np.capacitor import scores
 from qpgd_np.capacitor.comparison import Size
+from qpgd_np.capacitor.estimate import estimate_voltage
 from qpgd_np.capacitor.probes import Probes
 from qpgd_np.capacitor.problem import inverse_problem
 from qpgd_np.capacitor.study.methods import ADAM_BASED, ESTIMATE, GAUSS_NEWTON, LEAST_SQUARES
@@ -42,7 +43,8 @@ class Outcome:
     """How a trial ended.
 
     `physics_loss` is f of Eq. (21) on fresh points. A "flagged" run's `Fit.success` is False, and a "diverged" one
-    ended with f above the untrained network's. Both have scores, which count. A "failed" run broke down and has none.
+    ended with f a hundred times the untrained network's. Both have scores, which count. A "failed" run broke down,
+    as by an overflow, and has none.
     """
 
     status: str
@@ -60,23 +62,14 @@ def perform(trial: Trial) -> Outcome:
         if trial.method == LEAST_SQUARES:
             return _scored(trial, OK, scores.least_squares_score(trial.data), 0.0, "")
         try:
-            fit = _fit(trial)
+            return _judged(trial, _fit(trial))
         except (ArithmeticError, np.linalg.LinAlgError) as error:
             return Outcome(FAILED, message=f"{type(error).__name__}: {error}")
-        if fit.interrupted:
-            raise KeyboardInterrupt
-        if fit.run.stopped:
-            return Outcome(FAILED, message=fit.message)
-        f, untrained = (sum(losses[name] for name in PHYSICS) for losses in (fit.losses, fit.run.first_losses))
-        status = OK if fit.success else DIVERGED if f > untrained else FLAGGED
-        return _scored(trial, status, scores.score(fit, trial.data.reference), f, fit.message)
 
 
 def _fit(trial: Trial) -> Fit:
     data, size = trial.data, trial.size
     if trial.method == ESTIMATE:
-        from qpgd_np.capacitor.estimate import estimate_voltage
-
         return estimate_voltage(data.points, data.readings, data.sigma, rng=trial.seed)
     assert size is not None
     method: Any = GaussNewton() if trial.method == GAUSS_NEWTON else ADAM_BASED[trial.method]
@@ -85,6 +78,16 @@ def _fit(trial: Trial) -> Fit:
     network = replace(size.network, activation=trial.method) if trial.method in ACTIVATIONS else size.network
     problem = inverse_problem(data.points, data.readings, data.sigma, points=size.points)
     return train(problem, method, network, steps=size.steps, rng=trial.seed, progress=False)
+
+
+def _judged(trial: Trial, fit: Fit) -> Outcome:
+    if fit.interrupted:
+        raise KeyboardInterrupt
+    if fit.run.stopped:
+        return Outcome(FAILED, message=fit.message)
+    f, untrained = (sum(losses[name] for name in PHYSICS) for losses in (fit.losses, fit.run.first_losses))
+    status = DIVERGED if f > 100 * untrained else OK if fit.success else FLAGGED
+    return _scored(trial, status, scores.score(fit, trial.data.reference), f, fit.message)
 
 
 def _scored(trial: Trial, status: str, score: scores.Score, f: float, message: str) -> Outcome:

@@ -24,7 +24,7 @@ from qpgd_np.network.channels import Channels, laplacian
 from qpgd_np.pinn.problem import Field, NumericProblem
 from qpgd_np.pinn.term import Read, Residual, Term
 
-TRIED = {"chunk": (128, 512), "stacked": (False, True)}
+TRIED = {"chunk": (128, 32, 512), "stacked": (False, True), "transposed": (True, False)}
 FACTORS = {
     "points": (100, 1000, 200_000),
     "width": (16, 20, 50, 100, 256),
@@ -96,7 +96,7 @@ def shapes() -> list[Shape]:
 
 def our_steps(shape: Shape, case: peers.Case):
     """Return our steps from the case's weights. Each equation reads a field's derivatives only if it uses them."""
-    names = "uv"[: len(case.networks)]
+    names, linear = "uv"[: len(case.networks)], shape.operator in ("laplacian", "heat")
 
     def residual(k, points, jets, unknowns):
         return shape.equations([jet if len(jet) > 1 else [jet[0]] * len(jets[k]) for jet in jets])[k]
@@ -104,7 +104,7 @@ def our_steps(shape: Shape, case: peers.Case):
     terms = {}
     for k, own in enumerate(names):
         reads = tuple(Read(name, case.channels[k]) if name == own else Read(name) for name in names)
-        terms[own] = Term(case.points.astype(float), reads, partial(residual, k))
+        terms[own] = Term(case.points.astype(float), reads, partial(residual, k), linear=linear)
     problem = NumericProblem(terms, dict.fromkeys(names, Field(tuple("wxyz"[: shape.inputs]))))
     network = qp.MLP((shape.width,) * shape.depth, shape.activation, shape.dtype)
     return qp.steps(problem, qp.Adam(qp.Naive(), lr=1e-5), network, start=peers.flatten(case.parameters), steps=10**8)

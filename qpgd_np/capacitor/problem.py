@@ -36,9 +36,9 @@ def plate(points: Array, jets: Sequence[Array], unknowns: Mapping[str, float]) -
 def forward_problem(points: tuple[int, int, int] = PAPER_POINTS) -> NumericProblem:
     """Return the objective of Eq. (21) alone, with the plate at 1 V."""
     terms = {
-        "laplace": Term(geometry.interior, WITH_LAPLACIAN, laplace, count=points[0]),
-        "ground": Term(geometry.ground, VALUE_ONLY, potential, kind="boundary", count=points[1]),
-        "plate": Term(geometry.plate, VALUE_ONLY, plate, kind="boundary", count=points[2]),
+        "laplace": Term(geometry.interior, WITH_LAPLACIAN, laplace, count=points[0], linear=True),
+        "ground": Term(geometry.ground, VALUE_ONLY, potential, kind="boundary", count=points[1], linear=True),
+        "plate": Term(geometry.plate, VALUE_ONLY, plate, kind="boundary", count=points[2], linear=True),
     }
     return NumericProblem(terms, {"phi": Field(("x", "y"))})
 

@@ -44,11 +44,11 @@ class Network:
         storage.pack(theta.astype(np.float64), weights)
         return weights
 
-    def tape(self, channels: Channels, points: int) -> Tape:
-        """Return a tape for these derivatives, with room for so many points at once."""
+    def tape(self, channels: Channels, points: int, whole: bool = True) -> Tape:
+        """Return a tape for these derivatives at so many points. `round_trip` does not need a `whole` one."""
         if not set(channels.first) <= set(range(self.inputs)):
             raise ValueError(f"A network of {self.inputs} inputs has no derivative along the axes {channels.first}.")
-        return storage.new_tape(self.layout.blank.w, self.outputs, channels, points)
+        return storage.new_tape(self.layout.blank.w, self.outputs, channels, points, whole)
 
     def forward(self, weights: Weights, tape: Tape, x: Array) -> Array:
         """Return the jets at the points x, with shape (outputs, channels, points), and record the tape."""
@@ -62,6 +62,16 @@ class Network:
         """Add ∂loss/∂θ to `gradient`, where `seeds` is ∂loss/∂jets for the jets last recorded on the tape."""
         self._check(tape, seeds, len(gradient))
         sweeps.backward(weights, tape, seeds, gradient)
+
+    def round_trip(
+        self, weights: Weights, tape: Tape, x: Array, r: Array, gain: float, seeds: Array, gradient: Array
+    ) -> Array:
+        """`forward` and `backward` at once, and faster, for a linear residual: see `sweeps.round_trip`."""
+        jets = np.empty((self.outputs, len(tape.u), len(r)))
+        if x.shape != (len(r), self.inputs) or seeds.shape != jets.shape or len(gradient) < self.size:
+            raise ValueError(f"The points {x.shape}, seeds {seeds.shape} and residuals {r.shape} do not match.")
+        sweeps.round_trip(weights, tape, x.astype(np.float64, order="C"), jets, r, gain, seeds, gradient)
+        return jets
 
     def jacobian(self, weights: Weights, tape: Tape, seeds: Array, matrix: Array, column: int = 0) -> None:
         """Add ∂rₚ/∂θ to row p of `matrix`, from `column` on, where `seeds[..., p]` is ∂rₚ/∂jets."""

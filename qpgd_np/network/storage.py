@@ -55,12 +55,13 @@ def round_up(number: float, multiple: int) -> int:
     return math.ceil(number / multiple) * multiple
 
 
-def new_tape(layout: Array, outputs: int, channels: Channels, points: int) -> Tape:
-    """Return a tape with room for so many points, for weights laid out like `layout`."""
+def new_tape(layout: Array, outputs: int, channels: Channels, points: int, whole: bool) -> Tape:
+    """Return a tape for so many points, and for weights laid out like `layout`. Unless `whole`, it has one tile."""
     hidden, width, dtype, count = len(layout) - 1, layout.shape[2], layout.dtype, len(channels)
     most = round_up(max(TILE_BYTES / layout[0, 0].nbytes, LEAST_TILE_ROWS) / count, ROWS)
     tiles = math.ceil(points / most)
     jet = (count, round_up(points / tiles, ROWS), width)
+    tiles = tiles if whole else 1
 
     h = aligned((tiles, hidden + 1, *jet), dtype)
     for channel, axis in enumerate(channels.first, start=1):

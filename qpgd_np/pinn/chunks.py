@@ -17,8 +17,9 @@ from qpgd_np.pinn.term import Array, Read
 Result = TypeVar("Result")
 
 MOST_SHARES = 16
-TAPE_BYTES = 6 * 2**20
+TAPE_BYTES = 3 * 2**20
 LEAST_CHUNK = 64
+DIRECT_CHUNK = 4096  # for `Fields.round_trip`, whose tape does not grow with the chunk
 SHARE_WORK = 6e6  # about 0.15 ms. Handing less to another thread takes longer than doing it.
 
 
@@ -27,10 +28,10 @@ def work(fields: Fields, reads: Sequence[Read], points: int) -> int:
     return points * sum(len(read.channels) * fields.networks[read.field].layout.work for read in reads)
 
 
-def cut(fields: Fields, reads: Sequence[Read], points: int) -> list[list[slice]]:
+def cut(fields: Fields, reads: Sequence[Read], points: int, direct: bool = False) -> list[list[slice]]:
     """Return the shares, each as a list of chunks. A power of two of equal shares keeps all threads busy."""
     tape_bytes = sum(len(read.channels) * fields.networks[read.field].layout.tape_bytes for read in reads)
-    longest = max(TAPE_BYTES // max(tape_bytes, 1), LEAST_CHUNK)
+    longest = DIRECT_CHUNK if direct else max(TAPE_BYTES // max(tape_bytes, 1), LEAST_CHUNK)
     worth = min(max(work(fields, reads, points) / SHARE_WORK, 1), MOST_SHARES, points)
     shares = 2 ** int(math.log2(worth))
     each = math.ceil(points / shares / longest)

@@ -36,7 +36,7 @@ class Model:
         self._shares = [
             (name, share)
             for name, term in problem.terms.items()
-            for share in chunks.cut(self.fields, term.reads, len(self.points[name]))
+            for share in chunks.cut(self.fields, term.reads, len(self.points[name]), term.is_direct)
         ]
         self._shares.sort(key=lambda job: len(self.points[job[0]]))  # small jobs first, while other threads wake up
         self._work = sum(chunks.work(self.fields, t.reads, len(self.points[name])) for name, t in problem.terms.items())
@@ -94,6 +94,10 @@ class Model:
         total, gradient = 0.0, np.zeros(fields.size)
         with np.errstate(all="ignore"):  # the loop reports a loss that is not finite
             for chunk in share:
+                if term.is_direct:
+                    gain = float(term.loss(np.ones(1), len(points))[1][0])  # ∂loss/∂r is this times r
+                    total += term.loss(fields.round_trip(term, points[chunk], gain, gradient), len(points))[0]
+                    continue
                 sweep = fields.forward(term.reads, points[chunk])
                 residual = term.residual(points[chunk], sweep.jets, fields.unknowns)
                 loss, by_r = (0.0, whole[name][1][chunk]) if name in whole else term.loss(residual.value, len(points))

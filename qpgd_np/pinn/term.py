@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qpgd_np.network.channels import VALUE, Channels
-from qpgd_np.pinn.losses import Loss, MeanSquare
+from qpgd_np.pinn.losses import Loss, Mean, MeanSquare
 
 Array = NDArray[Any]
 Sampler = Callable[[int, np.random.Generator], Array]
@@ -70,6 +70,8 @@ class Term:
         None if it is not known.
     rim
         Draws points at the edge of the term's region, where residuals are largest. Gauss-Newton mixes them in.
+    linear
+        Whether the residual is linear in the jets, plus a part that does not depend on them. That allows a faster step.
     """
 
     points: Array | Sampler
@@ -82,3 +84,13 @@ class Term:
     unit: float = 1.0
     sigma: float | Array | None = None
     rim: Sampler | None = None
+    linear: bool = False
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether a kernel can go from a jet straight to its seed, with no call of `residual` between the sweeps."""
+        return self.linear and len(self.reads) == 1 and isinstance(self.loss, MeanSquare)
+
+    def size(self, loss: float) -> float:
+        """Return a loss as reports show it: a root mean square, or an energy, in the user's units."""
+        return self.unit * (loss if isinstance(self.loss, Mean) else (loss / getattr(self.loss, "weight", 1)) ** 0.5)

@@ -16,7 +16,7 @@ from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn.model import WEIGHTS, Model
 from qpgd_np.pinn.networks import WAVES
 from qpgd_np.pinn.problem import NumericProblem
-from qpgd_np.pinn.term import Array, Term
+from qpgd_np.pinn.term import Array
 
 HURDLES = {15: 1e-2, 25: 1e-6}  # the most that the losses may add up to, after so many steps
 LEAST_WAVENUMBER = 6.0  # two periods across the region. Below it tanh does as well.
@@ -30,13 +30,11 @@ def wants_waves(problem: NumericProblem) -> bool:
         return False
     if any(field.basis or field.gain == 1 for field in problem.fields.values()):  # a gain of 1 asks for a plain start
         return False
-    if any(term.bound is not None or term.kind == "readings" for term in problem.terms.values()):
+    if any(term.bound is not None or not term.linear for term in problem.terms.values()):
         return False
     terms = {name: replace(term, count=None) for name, term in problem.terms.items()}
     with serial_blas(), np.errstate(all="ignore"):
         model = Model(NumericProblem(terms, problem.fields), WAVES, COUNTS[dimensions], seed=0)
-        if not all(_is_linear(term, model.points[name][:64]) for name, term in terms.items()):
-            return False
         method = GaussNewton()
         state = method.init(model.fields.initial(model.rng(WEIGHTS)), model)
         while state.step < max(HURDLES):
@@ -45,13 +43,6 @@ def wants_waves(problem: NumericProblem) -> bool:
                 return False
         model.fields.load(state.theta)
         return _wavenumber(model, model.points) > LEAST_WAVENUMBER
-
-
-def _is_linear(term: Term, points: Array) -> bool:
-    rng = np.random.default_rng(0)
-    jets = [rng.normal(size=(len(read.channels), len(points))) for read in term.reads]
-    low, middle, high = (term.residual(points, [k * jet for jet in jets], {}).value for k in (-1, 0, 1))
-    return bool(np.allclose(low + high, 2 * middle))
 
 
 def _wavenumber(model: Model, points: Mapping[str, Array]) -> float:

@@ -137,6 +137,7 @@ class Problem(NumericProblem):
             kind="interior" if draft.is_interior else "boundary",
             count=int(statement.points) if isinstance(statement.points, int | np.integer) else None,
             unit=unit,
+            linear=compiled.linear and draft.role != "inequality",
         )
 
     def quantity(self, what: Any) -> Quantity:

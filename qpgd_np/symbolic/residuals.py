@@ -43,6 +43,8 @@ class Compiled:
         self._unknowns = sorted(symbol.name for symbol in used - {*columns, *rows})
         variables = [*(symbol for symbol in rows if symbol in used), *map(real, self._unknowns)]
         slopes = [partial(r, variable) for variable in variables] if partials else []
+        steady = not any(slope.has(*rows) for slope in slopes[: len(self._rows)])
+        self.linear = partials and steady and bool(r.is_polynomial(*rows))  # a step has a constant slope too
         self._program = Program([*(columns[i] for i in self._columns), *variables], [r, *slopes])
 
     def __call__(self, points: Array, jets: Sequence[Array], unknowns: Mapping[str, float]) -> Residual:

@@ -59,7 +59,7 @@ def defaults_for(method: Method, problem: NumericProblem, network: MLP) -> Defau
     each = size / len(problem.fields)
     interior = 400 if dimensions == 1 else max(1000, round(each, -2))
     counts = {"interior": int(interior), "boundary": 200 if dimensions < 3 else 400}
-    return Defaults(network, counts, steps=1000 if estimating else 330 if network.hidden == DEEP.hidden else 600)
+    return Defaults(network, counts, steps=1000 if estimating else 270 if network.hidden == DEEP.hidden else 600)
 
 
 def _parameters(problem: NumericProblem, network: MLP) -> int:

@@ -148,8 +148,9 @@ class Estimate(Fit):
                     f"{time**0.5:.2g} times."
                 )
         if audit.p_value < CLEAR:
+            chance = "" if rejection(audit) in self.faults else f" (p = {audit.p_value:.1g})"
             found.append(
-                f"The residuals are larger than the given sigma (p = {audit.p_value:.1g}), so the intervals are "
+                f"The residuals are larger than the given sigma{chance}, so the intervals are "
                 f"widened {audit.excess**0.5:.2g} times."
             )
         if audit.blur > 2 * SHARP and is_resolved(audit):

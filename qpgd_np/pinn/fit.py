@@ -12,7 +12,6 @@ from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn import chunks
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.history import History
-from qpgd_np.pinn.losses import Mean
 from qpgd_np.pinn.model import FRESH_POINTS
 from qpgd_np.pinn.problem import NumericProblem, Quantity
 from qpgd_np.pinn.run import INTERRUPTED, Run
@@ -135,9 +134,7 @@ class Fit:
         width = max(len("term"), *map(len, self.losses))
         lines = [f"{'term':<{width}}  {'on fresh points':>15}{self._TOLERANCE_HEADER}"]
         for name, loss in self.losses.items():
-            term = self.problem.terms[name]
-            size = loss if isinstance(term.loss, Mean) else math.sqrt(loss / getattr(term.loss, "weight", 1))
-            lines.append(f"{name:<{width}}  {term.unit * size:>15.3g}{self._tolerance(name)}")
+            lines.append(f"{name:<{width}}  {self.problem.terms[name].size(loss):>15.3g}{self._tolerance(name)}")
         return "\n".join([*lines, *self._unknown_lines(), self.message])
 
     __repr__ = __str__

@@ -38,7 +38,8 @@ class Verdict:
         """The reasons why a run of `train` is no success."""
         if found := self.unfinished():
             return found
-        unmet, unresolved = self._unmet(self.readings), self.loss_faults() or self.wrong_field()
+        remedy = "More steps will not remove a bend" if self._bending() else ""
+        unmet, unresolved = self._unmet(self.readings), self.loss_faults(remedy) or self.wrong_field(remedy)
         if self._beyond_reach and self._audit and self._audit.p_value < REJECTED:
             return [*unmet, *self._bending(), rejection(self._audit)]
         return [*unmet, *(self._bending() if unresolved else []), *unresolved]
@@ -47,9 +48,9 @@ class Verdict:
         """What the user should know besides."""
         return [] if self.unfinished() else [note for note in self._bending() if note not in faults]
 
-    def loss_faults(self) -> list[str]:
+    def loss_faults(self, remedy: str = "") -> list[str]:
         """What the losses of the physics show by themselves."""
-        return self._unmet(self.physics) or self._large_loss() or self._falling_energy()
+        return self._unmet(self.physics) or self._large_loss(remedy) or self._falling_energy()
 
     def _unmet(self, names: list[str]) -> list[str]:
         found = []
@@ -64,7 +65,7 @@ class Verdict:
                 )
         return found
 
-    def _large_loss(self) -> list[str]:
+    def _large_loss(self, remedy: str) -> list[str]:
         run, fresh, terms = self.run, self.fresh, self.terms
         if any(fresh[name] > run.bounds.get(name, math.inf) / 2 for name in self.physics):
             return []  # an active constraint may hold the objective far from zero
@@ -81,7 +82,8 @@ class Verdict:
         if not squares:
             return []
         worst = max(squares, key=fresh.__getitem__)
-        return [f"The physics is unresolved: term {worst!r} has a loss of {fresh[worst]:.3g}. {self._remedy(worst)}."]
+        size, remedy = terms[worst].size(fresh[worst]), remedy or self._remedy(worst)
+        return [f"The physics is unresolved: term {worst!r} is off by {size:.3g} on fresh points. {remedy}."]
 
     def _remedy(self, worst: str) -> str:
         state = self.run.state
@@ -110,7 +112,7 @@ class Verdict:
                 return []
         return [f"The physics is unresolved: the energy {names[0]!r} has not come to rest. Try more steps."]
 
-    def wrong_field(self) -> list[str]:
+    def wrong_field(self, remedy: str = "") -> list[str]:
         """Whether solving the physics further would change a field by much."""
         run, weights = self.run, physics_weights(self.run.model)
         if not weights or not all(has_squares(self.terms[name]) for name in weights):
@@ -122,9 +124,9 @@ class Verdict:
             weights = {name: weight for name, weight in weights.items() if weight > 0}
         with serial_blas(), np.errstate(all="ignore"):
             errors = field_errors(run.model, run.state.theta, weights) if weights else {}
-        worst = max(self.physics, key=self.fresh.__getitem__)
+        remedy = remedy or self._remedy(max(self.physics, key=self.fresh.__getitem__))
         return [
-            f"The physics is unresolved: {field} is off by about {error:.0%} of its variation. {self._remedy(worst)}."
+            f"The physics is unresolved: {field} is off by about {error:.0%} of its variation. {remedy}."
             for field, error in errors.items()
             if not error <= FIELD_ERROR
         ][:1]

@@ -43,7 +43,7 @@ def parser() -> argparse.ArgumentParser:
     add("--probes", type=int, nargs="+", metavar="N", help="numbers of probes (default 4 43)")
     add("--methods", nargs="+", metavar="NAME", help="such as 'qpgd c=1' or tanh, with their baselines (default: all)")
     add("--rates", type=float, nargs="+", metavar="R", help="the starting rates to tune over; one rate skips tuning")
-    add("--steps", type=int, metavar="N", help="epochs of each Adam-based run (default 7,000, or 40,000 with --paper)")
+    add("--steps", type=int, metavar="N", help="epochs of each Adam-based run (default 3,600, or 40,000 with --paper)")
     add("--workers", type=int, metavar="N", help="processes of one thread each (default and limit: one for each core)")
     add("--out", default="study-results", metavar="DIR", help="for the report and the finished runs (%(default)s)")
     return top

@@ -1,6 +1,7 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ D = sp.Symbol("D", positive=True)
 T, k = sp.Function("T")(x, t), sp.Function("k", positive=True)(x)
 ROD = qp.Region({x: (0, 2), t: (0, 0.1 + 0.2)})
 NETWORK = qp.MLP(hidden=(5,), dtype="float64")
+SAVED = Path(__file__).parent / "saved"  # written by version 0.1.0, and never to be written again
 
 
 def heater(s):
@@ -101,3 +103,18 @@ def test_a_name_in_a_file_is_never_run(saved, tmp_path, name):
     else:
         assert list(loaded.losses.values()) == pytest.approx(list(saved[0].losses.values()))
     assert not mark.exists()
+
+
+def test_a_fit_in_format_1_opens_whole():
+    fit = qp.load(SAVED / "format-1-fit.qpgd", {"heater": heater})
+    assert fit.unknowns == pytest.approx({"D": 0.297680882, "b": -0.224766803})
+    assert fit.multipliers == pytest.approx({"warm": 834998.053, "data": 1319751.58})
+    assert [fit.predict(T, x=0.7, t=0.2), fit.predict(k, x=0.7)] == pytest.approx([36.1475277, 1.83295804])
+    assert [len(losses) for losses in fit.history.values()] == [5] * len(fit.problem.terms)
+
+
+def test_an_estimate_in_format_1_opens_whole():
+    """A square's lid is at V, so its centre is at V/4. Two readings there, with σ = 0.02, average 0.5."""
+    answer = qp.load(SAVED / "format-1-estimate.qpgd")
+    assert answer.success
+    assert [answer.unknowns["V"], answer.std["V"]] == pytest.approx([2, 4 * 0.02 / 2**0.5], rel=2e-3)

@@ -10,7 +10,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .geometry import WALL_BOTTOM, WALL_HEIGHT, WALL_TOP, Array, bottom, contains, top
+from qpgd_np.capacitor.geometry import WALL_BOTTOM, WALL_HEIGHT, WALL_TOP, Array, bottom, contains, top
+from qpgd_np.network.threads import serial_blas
 
 Complex = NDArray[np.complex128]
 
@@ -31,8 +32,9 @@ def unit_potential(points: ArrayLike) -> Array:
         x, y = outside[0]
         raise ValueError(f"(x={x:g}, y={y:g}) is outside the gap. Select points with geometry.contains.")
     phi = np.empty(len(points))
-    for start in range(0, len(points), CHUNK):
-        phi[start : start + CHUNK] = _harmonic_functions(points[start : start + CHUNK]) @ _coefficients()
+    with serial_blas():  # simulated readings must not depend on the number of threads, even in their last bits
+        for start in range(0, len(points), CHUNK):
+            phi[start : start + CHUNK] = _harmonic_functions(points[start : start + CHUNK]) @ _coefficients()
     # At the two corners where the voltage jumps, rounding decides the angle.
     return np.clip(phi, 0, 1)
 

@@ -14,7 +14,6 @@ from qpgd_np.capacitor.study.plan import REDUCED, Plan
 from qpgd_np.capacitor.study.results import Results, Runs, tuning_score
 from qpgd_np.capacitor.study.store import Store
 from qpgd_np.capacitor.study.trial import Outcome, Trial, perform
-from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn.atomic import PathLike
 
 
@@ -53,8 +52,7 @@ def trials(plan: Plan, entrants: Sequence[tuple[str, float | None]], seeds: rang
     sizes = dict.fromkeys(ADAM_BASED, plan.size) | {GAUSS_NEWTON: plan.newton_size}
     found = []
     for seed, count in product(seeds, plan.probes):
-        with serial_blas():  # the exact field's last bits depend on the number of threads
-            data = simulate(None if count == len(geometry.FIXED_PROBES) else count, rng=seed)
+        data = simulate(None if count == len(geometry.FIXED_PROBES) else count, rng=seed)
         found += [Trial(name, count, seed, sizes.get(name), rate, data) for name, rate in entrants]
     return found
 

@@ -4,6 +4,8 @@
 # We want the lowest $f(\theta)$ among the points with $g(\theta) \le 0$. Here $f$ is half the squared distance to
 # $(2, 1)$, and $g \le 0$ is the unit disc. Gradient descent would walk straight out of the disc. What is the least
 # change that keeps it in?
+#
+# Equation numbers in all tutorials are those of [the paper](https://arxiv.org/abs/2412.13403). You need not read it.
 
 # %%
 import matplotlib.pyplot as plt
@@ -39,12 +41,13 @@ print(f"Plain descent, u = −∇f, gives ġ = {b @ -a:.2f}. The condition allow
 # %% [markdown]
 # ## The QP
 #
-# The allowed velocities form a half-plane. Eq. (5) picks the one nearest to $-\nabla f$. The shortest way into a
-# half-plane is along its normal, so $u = -(\nabla f + \alpha \nabla g)$. Put that into the condition and solve:
+# The allowed velocities form a half-plane. Eq. (5) picks the one nearest to $-\nabla f$. Minimising a quadratic under
+# linear conditions is called a *quadratic program*, or QP. The shortest way into a half-plane is along its normal, so
+# $u = -(\nabla f + \alpha \nabla g)$. Put that into the condition and solve:
 #
 # $$\alpha = \frac{\max(-\nabla f \cdot \nabla g + c\,g,\ 0)}{\|\nabla g\|^2}.$$
 #
-# Eq. (8) adds only a floor under the denominator.
+# Eq. (8) adds only a floor $\varepsilon_\alpha$ under the denominator.
 
 
 # %%

@@ -12,6 +12,14 @@
 # 2. $\nabla f$ and $\nabla g$ change at bounded rates, $L_f$ and $L_g$.
 # 3. $g$ grows in every direction, and is negative somewhere.
 # 4. $\|\nabla g\| \ge l_g > 0$ wherever $g \ge 0$.
+#
+# | Symbol | Meaning |
+# |---|---|
+# | $\theta^*$, $f^*$ | The optimum, and $f$ there |
+# | KKT point | A feasible point where $\nabla f + \lambda \nabla g = 0$, with $\lambda \ge 0$ and $\lambda g = 0$ |
+# | $\lambda^*$ | The optimum's $\lambda$. The optimum is a KKT point, named for Karush, Kuhn and Tucker. |
+# | $\bar g$ | A level of $g$ above the start's, which the path will never cross |
+# | $\beta^*$, $\gamma^*$, $\varepsilon_\alpha^*$ | The least fine, longest step and highest floor that are proved |
 
 # %%
 import matplotlib.pyplot as plt
@@ -53,7 +61,8 @@ print(f"V goes from {V(theta):.5f} to {V(after):.5f}")
 # %% [markdown]
 # **Question.** Both bounds are met exactly. What is special about this $f$ and $g$?
 #
-# `certify` makes this check, and the proof's others, at every step.
+# `certify` makes this check, and the proof's others, at every step. The proof goes case by case, by the sign of $g$
+# before and after a step, so one path need not meet every case.
 
 # %%
 run = certify(disc, gamma, beta=beta, steps=300)
@@ -79,6 +88,8 @@ plt.show()
 # **Question.** Why is $\gamma = 0.8$ slower than $0.3$?
 #
 # ## Five ways to break it, and one that the paper missed
+#
+# Each path starts at the open circle.
 
 # %%
 failures = {

@@ -39,7 +39,7 @@ assert np.allclose((best[0], std), exact.least_squares(probes, readings[0], DELT
 _, ax = plt.subplots(figsize=(6.5, 3.4), layout="constrained")
 ax.hist(best, bins=80, density=True, color="0.8", label="least squares")
 for voltage, name, colour in (1.035, "naive", "C0"), (0.996, "QPGD, c = 1", "C1"), (0.966, "QPGD, c = 10", "C2"):
-    ax.axvline(voltage, color=colour, label=f"Table 1: {name}")
+    ax.axvline(voltage, color=colour, label=f"the paper: {name}")
 ax.set(xlabel="$V_0$ found (V)", ylabel="density (1/V)", title="The scatter that the noise alone causes")
 ax.legend(fontsize="small")
 plt.show()

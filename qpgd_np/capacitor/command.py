@@ -15,6 +15,9 @@ from qpgd_np.pinn.fit import Fit
 
 SHOWN = "qpgd c=1"  # the model in the paper's figures
 FILES = ("table.md", "training.png", "potential.png", "laplacian.png")
+READING = """Least squares is the best that these readings allow.
+The paper's models cannot follow the jump at the plate's corners, so expect a low V0 and a note on each.
+docs/reproduction.md says why. For a number, use the estimate."""
 
 
 def run(arguments: Namespace) -> int:
@@ -48,15 +51,15 @@ def run(arguments: Namespace) -> int:
         raise KeyboardInterrupt
     fits["estimate"], rows["estimate"] = answer, scores.score(answer, data.reference, answer.std["V0"])
     rows["least squares"] = scores.least_squares_score(data)
-    _write(out, rows, fits, data)
+    notes = [f"{name}: {fit.message}" for name, fit in fits.items() if not fit.success or fit.run.state.notes]
+    report = f"{scores.table(rows)}\n\nErrors are against the exact field for V0 = {data.reference:.4g} V. {READING}"
+    _write(out, "\n\n".join([report, *notes]), fits, data)
     if arguments.json:
         print(json.dumps({name: {k: v for k, v in asdict(row).items() if v is not None} for name, row in rows.items()}))
     else:
-        print(scores.table(rows))
-        print(f"\nErrors are against the exact field for V0 = {data.reference:.4g} V. Table and figures are in {out}.")
-    for name, fit in fits.items():
-        if not fit.success or fit.run.state.notes:
-            _tell(f"{name}: {fit.message}")
+        print(f"{report}\nTable and figures are in {out}.\n", flush=True)
+    for note in notes:
+        _tell(note)
     return 0
 
 
@@ -70,11 +73,11 @@ def _probes(choice: str | None, sigma: float | None, seed: int) -> probes.Probes
     return data
 
 
-def _write(out: Path, rows: dict[str, scores.Score], fits: dict[str, Fit], data: probes.Probes) -> None:
+def _write(out: Path, report: str, fits: dict[str, Fit], data: probes.Probes) -> None:
     from qpgd_np.capacitor import figures
 
     table, training, potential, laplacian = (out / name for name in FILES)
-    table.write_text(scores.table(rows) + "\n", encoding="utf-8")
+    table.write_text(report + "\n", encoding="utf-8")
     figures.training({name: fits[name] for name in METHODS}).savefig(training, dpi=110)
     figures.potential(SHOWN, fits[SHOWN], data).savefig(potential, dpi=110)
     figures.laplacian(SHOWN, fits[SHOWN]).savefig(laplacian, dpi=110)

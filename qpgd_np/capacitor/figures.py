@@ -58,7 +58,8 @@ def potential(name: str, fit: Fit, probes: Probes) -> Figure:
         ax.scatter(
             *probes.points[:2000].T, s=size, color="orange", edgecolor="black", linewidth=size / 60, label="probes"
         )
-    left.legend(loc="upper right")
+    left.plot([], [], "k", marker=r"$\rightarrow$", markersize=11, linestyle="", label="direction of E = −∇φ")
+    left.legend(loc="upper right", fontsize="small")
     return figure
 
 

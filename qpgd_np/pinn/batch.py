@@ -75,7 +75,7 @@ class Batch:
         return tiled_cholesky(matrices, mu)
 
     def push_forward(self, theta: Vector, name: str, directions: Matrix) -> Matrix:
-        """Return J·directions for one term that is no integral."""
+        """Return J·directions for one term. For an integral, these rows are still to be added up."""
         self.fields.load(theta)
         part = self.parts[name]
 

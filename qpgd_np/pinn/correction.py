@@ -39,7 +39,9 @@ def field_errors(model: Model, theta: Vector, weights: Mapping[str, float]) -> d
     rng = model.rng(METHOD, CORRECTION, 0)
     halves = [draw_evenly(model, weights, 2, rng) for _ in range(2)]
     errors = dict.fromkeys(model.problem.fields, 0.0)
-    values = _values(halves[0])
+    values = value_terms(halves[0])
+    model.fields.load(theta)
+    levelless = [field for field in values if not any(_feels_level(model, field, p) for p in halves[0].values())]
     own = [model.fields] if model.fields.size <= MOST_OWN else []
     for tangent in [stand_in(model, theta), stand_in(model, theta, waves=True), *own]:
         frozen = list(tangent.unknown_indices.values())
@@ -47,9 +49,20 @@ def field_errors(model: Model, theta: Vector, weights: Mapping[str, float]) -> d
         step = _correction(batch, batch.linearise(theta), check.linearise(theta))
         for field, part in values.items():
             change = replace(batch, parts=values).push_forward(theta, field, step[:, None])
+            change -= change.mean() if field in levelless else 0.0
             size = max(float(np.std(raw_residuals(model.fields, part))), LEAST_SIZE)
             errors[field] = max(errors[field], float(np.linalg.norm(change)) / size)
     return errors
+
+
+def _feels_level(model: Model, field: str, part: Squares) -> bool:
+    """Whether adding a constant to the field would change this term. If it changes none, it is no error."""
+    term, points = part.term, part.points[:256]
+    jets = model.fields.forward(term.reads, points).jets
+    before = term.residual(points, jets, model.fields.unknowns).value.copy()
+    for read, jet in zip(term.reads, jets, strict=True):
+        jet[0] += read.field == field
+    return not np.allclose(term.residual(points, jets, model.fields.unknowns).value, before, rtol=0, atol=1e-12)
 
 
 def _correction(batch: Batch, linear: Linearisation, check: Linearisation) -> Vector:
@@ -67,7 +80,7 @@ def _correction(batch: Batch, linear: Linearisation, check: Linearisation) -> Ve
     return next((s for s, gain in zip(steps, gains, strict=True) if gain >= enough), steps[0])
 
 
-def _values(parts: Mapping[str, Squares]) -> dict[str, Squares]:
+def value_terms(parts: Mapping[str, Squares]) -> dict[str, Squares]:
     """Return for each field a term whose residual is its value, on the points of a term that fills its region."""
     found = {}
     for part in sorted(parts.values(), key=lambda part: part.term.kind == "interior"):

@@ -21,6 +21,8 @@ from qpgd_np.pinn.start import Seed, require_problem, start_run
 from qpgd_np.pinn.verdict import rejection
 from qpgd_np.pinn.watchers import Watchers
 
+MOST_UNEXPLAINED = 0.5  # with no σ to test against, this is how a wrong model shows
+
 
 class Estimate(Fit):
     """A `Fit` whose unknowns are those of least squares under exact physics. `print` it for the report."""
@@ -89,6 +91,15 @@ class Estimate(Fit):
         return [name for name, dof in self.audit.reduced.dof.items() if dof <= 0.5 and not self.audit.given[name]]
 
     @property
+    def _or_sigma(self) -> str:
+        return "" if all(self.audit.given.values()) else ", or give the readings' sigma"
+
+    def _unexplained(self, name: str) -> float:
+        """The size of correlated residuals against the spread of their readings. Zero for any others."""
+        spread = float(np.std(self.run.model.points[name][:, -2]))
+        return self.sigma[name] / spread if spread and self.audit.correlation_times[name] > 1 else 0.0
+
+    @property
     def _lost(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.audit.unidentified | (~self.audit.reduced.pinned & bool(self._noiseless)))
 
@@ -114,15 +125,22 @@ class Estimate(Fit):
         if not is_resolved(audit):
             return [
                 f"The physics is unresolved: its error could move the unknowns by {audit.blur:.2g} standard "
-                "deviations. Try more steps, a larger network or a better guess."
+                f"deviations. Try more steps, a larger network or a better guess{self._or_sigma}."
             ]
         if not is_close(audit):
             return [
                 f"The unknowns have not settled: least squares lies {audit.distance:.2g} standard deviations away. "
-                "Try more steps or a better guess."
+                f"Try more steps or a better guess{self._or_sigma}."
             ]
         if audit.p_value < REJECTED:
             found.append(rejection(audit))
+        found += [
+            f"The data reject the model: the residuals of {name!r} follow a pattern, and are {share:.0%} as large as "
+            "the readings' own spread. Check the equations and the units, or try another guess. If the noise really "
+            "is that large, give it as sigma."
+            for name in audit.counts
+            if not audit.given[name] and (share := self._unexplained(name)) > MOST_UNEXPLAINED
+        ]
         if self._noiseless:
             found.append(f"Term {self._noiseless[0]!r} has too few readings to tell its noise. Give it sigma=....")
         elif len(self._lost):
@@ -155,6 +173,12 @@ class Estimate(Fit):
             )
         if audit.blur > 2 * SHARP and is_resolved(audit):
             found.append("The network's own error is not small against the noise, so the intervals include it.")
+        field = None if self.faults else self._verdict.free_field
+        if field and len(self.problem.fields[field].coordinates) > 1:
+            found.append(
+                f"The equations leave {field} partly free, as when a boundary or initial condition is missing. The "
+                "intervals assume that the missing part is smooth, and are too narrow if it is not."
+            )
         return found
 
     def _tolerance(self, name: str) -> str:

@@ -1,6 +1,7 @@
 """The result of training."""
 
 import math
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +13,15 @@ from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn import chunks
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.history import History
+from qpgd_np.pinn.losses import Mean
 from qpgd_np.pinn.model import FRESH_POINTS
 from qpgd_np.pinn.problem import NumericProblem, Quantity
 from qpgd_np.pinn.run import INTERRUPTED, Run
 from qpgd_np.pinn.saving import Path, Rebuild, load_run, save_run
 from qpgd_np.pinn.term import Array
 from qpgd_np.pinn.verdict import Verdict
+
+MARGIN = 0.02  # the share of its width by which `predict` may leave the region's box with no warning
 
 
 class Fit:
@@ -103,6 +107,8 @@ class Fit:
         points = np.empty((*shape, len(quantity.coordinates)))
         for column, name in enumerate(quantity.coordinates):
             points[..., column] = coordinates[name]
+            if quantity.box is not None:
+                _warn_if_outside(name, np.asarray(coordinates[name], dtype=float), *quantity.box[column])
         return self._evaluate(quantity, points.reshape(math.prod(shape), points.shape[-1])).reshape(shape)
 
     def plot(self, what: Any, /, ax: Any = None, **fixed: ArrayLike) -> Any:
@@ -132,9 +138,10 @@ class Fit:
 
     def __str__(self) -> str:
         width = max(len("term"), *map(len, self.losses))
-        lines = [f"{'term':<{width}}  {'on fresh points':>15}{self._TOLERANCE_HEADER}"]
+        lines = [f"{'term':<{width}}  {'rms on fresh points':>19}{self._TOLERANCE_HEADER}"]
         for name, loss in self.losses.items():
-            lines.append(f"{name:<{width}}  {self.problem.terms[name].size(loss):>15.3g}{self._tolerance(name)}")
+            lines.append(f"{name:<{width}}  {self.problem.terms[name].size(loss):>19.3g}{self._tolerance(name)}")
+            lines[-1] += "  (an energy, not an rms)" * isinstance(self.problem.terms[name].loss, Mean)
         return "\n".join([*lines, *self._unknown_lines(), self.message])
 
     __repr__ = __str__
@@ -147,6 +154,13 @@ class Fit:
 
     def _unknown_lines(self) -> list[str]:
         return [f"{name} = {value:.6g}" for name, value in self.unknowns.items()]
+
+
+def _warn_if_outside(name: str, values: Array, low: float, high: float) -> None:
+    outside = np.abs(values - (low + high) / 2) > (0.5 + MARGIN) * (high - low)
+    if outside.any():
+        where = f"{name}={values[outside].flat[0]:g} is outside {low:g} to {high:g}, where the problem was stated"
+        warnings.warn(f"{where}. The prediction there means nothing: widen the region.", stacklevel=3)
 
 
 def load_fit(path: Path, rebuild: Rebuild) -> Fit:

@@ -9,6 +9,7 @@ import numpy as np
 from qpgd_np.network.threads import serial_blas
 from qpgd_np.pinn.audit import REJECTED, Audit
 from qpgd_np.pinn.correction import MOST_OWN, field_errors, stand_in
+from qpgd_np.pinn.freedom import free_field
 from qpgd_np.pinn.losses import Mean, Misfit
 from qpgd_np.pinn.run import Run
 from qpgd_np.pinn.sampling import physics_weights
@@ -42,7 +43,7 @@ class Verdict:
         unmet, unresolved = self._unmet(self.readings), self.loss_faults(remedy) or self.wrong_field(remedy)
         if self._beyond_reach and self._audit and self._audit.p_value < REJECTED:
             return [*unmet, *self._bending(), rejection(self._audit)]
-        return [*unmet, *(self._bending() if unresolved else []), *unresolved]
+        return [*unmet, *(self._bending() if unresolved else []), *unresolved, *self._freedom()]
 
     def notes(self, faults: list[str]) -> list[str]:
         """What the user should know besides."""
@@ -93,7 +94,7 @@ class Verdict:
                 "Check that the terms agree with each other, or try another rng, a larger network, a shorter "
                 "region, or MLP(hidden=(144,), activation='sine') for many oscillations"
                 if state.converged
-                else "Try more steps"
+                else "Try more steps, and check that the terms agree with each other"
             )
         if trained > 100 * sum(map(abs, self.run.first_losses.values())) and state.step:
             return "Training diverged: try a smaller learning rate"
@@ -130,6 +131,22 @@ class Verdict:
             for field, error in errors.items()
             if not error <= FIELD_ERROR
         ][:1]
+
+    @cached_property
+    def free_field(self) -> str | None:
+        """A field that the physics alone does not determine."""
+        model = self.run.model
+        if not self.physics or not all(has_squares(self.terms[name]) for name in self.physics):
+            return None
+        with serial_blas(), np.errstate(all="ignore"):
+            return free_field(model, self.run.state.theta, physics_weights(model))
+
+    def _freedom(self) -> list[str]:
+        """Whether a forward problem has other solutions nearby. One with constraints is expected to."""
+        if self.run.bounds or not self.free_field:
+            return []
+        advice = "other solutions meet them as well, or nearly. Look for a missing boundary or initial condition"
+        return [f"The terms do not determine {self.free_field}: {advice}."]
 
     @cached_property
     def _audit(self) -> Audit | None:

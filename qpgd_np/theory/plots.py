@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def paths(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "Axes":
-    """Draw labelled paths over the contours of f, with the feasible set shaded."""
+    """Draw labelled paths over the contours of f, with the feasible set shaded. Each starts at an open circle."""
     if problem.start.size != 2:
         raise ValueError(f"Paths are drawn in two dimensions, and this problem has {problem.start.size}.")
     ax = _axes(ax, "θ₁", "θ₂")
@@ -30,7 +30,8 @@ def paths(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "
     if g.min() < 0:
         ax.contourf(x, y, g, levels=[g.min(), 0], colors="tab:green", alpha=0.15)
     for label, run in runs.items():
-        ax.plot(*run.theta.clip(-1e6, 1e6).T, label=label, linewidth=1.2, marker="o", markersize=4, markevery=[0, -1])
+        (line,) = ax.plot(*run.theta.clip(-1e6, 1e6).T, label=label, linewidth=1.2, marker="o", markevery=[-1])
+        ax.plot(*run.theta[0], "o", color=line.get_color(), markerfacecolor="white")
     if problem.optimum is not None:
         ax.plot(*problem.optimum, "k*", markersize=9, label="θ*")
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")

@@ -100,3 +100,49 @@ def test_what_gauss_newton_cannot_do_is_refused_with_the_way_out():
         qp.train(spring(1), network=qp.MLP((100_000, 100_000)))
     with pytest.raises(ValueError, match=r"'energy' is no sum of squares.*ProjectedAdam"):
         qp.train(qp.Problem({"energy": qp.Integral(u**2 - u, SPAN)}), qp.GaussNewton())
+
+
+def laplace_without(missing):
+    x, y = sp.symbols("x y")
+    v, square = sp.Function("v")(x, y), qp.Region({x: (0, 1), y: (0, 1)})
+    terms = {
+        "laplace": qp.Equation(v.diff(x, 2) + v.diff(y, 2), square),
+        "lid": qp.Equation(v - sp.sin(sp.pi * x), square.upper(y)),
+        "walls": qp.Equation(v, square.lower(x) | square.upper(x)),
+        "floor": qp.Equation(v, square.lower(y)),
+    }
+    return qp.Problem({name: term for name, term in terms.items() if name != missing})
+
+
+@pytest.mark.parametrize("missing", [None, "floor", "walls"])
+def test_a_forgotten_boundary_is_no_success(missing):
+    fit = qp.train(laplace_without(missing), network=SMALL, steps=25, rng=0)
+    assert fit.success == (missing is None) == ("do not determine v" not in fit.message), fit.message
+
+
+def test_a_forgotten_initial_slope_is_no_success_but_a_free_constant_is_allowed():
+    swing = {"spring": qp.Equation(u.diff(t, 2) + 9 * u, SPAN), "position": qp.Equation(u - 1, SPAN.lower(t))}
+    assert "do not determine u" in qp.train(qp.Problem(swing), network=SMALL, steps=40, rng=0).faults[-1]
+    assert qp.train(qp.Problem({"slope": qp.Equation(u.diff(t) - t, SPAN)}), network=SMALL, steps=40, rng=0).success
+
+
+@pytest.mark.parametrize(("values", "success"), [(np.sin(9 * TIMES), False), (TIMES + 0.02 * np.sin(9 * TIMES), True)])
+def test_with_no_sigma_a_model_must_explain_most_of_the_readings(values, success):
+    terms = {"slope": qp.Equation(u.diff(t) - k, SPAN), "readings": qp.Measurements(u, {"t": TIMES, "u": values})}
+    answer = qp.estimate(qp.Problem(terms, {k: 0.3}), SMALL, rng=0)
+    assert answer.success == success == ("reject the model" not in answer.message), answer.message
+
+
+def test_predicting_beyond_the_region_warns():
+    fit = qp.train(spring(1), network=SMALL, steps=1, rng=0)
+    with pytest.warns(UserWarning, match="t=3 is outside 0 to 1"):
+        fit.predict(u, t=[0.5, 3])
+
+
+@pytest.mark.parametrize("missing", [None, "floor"])
+def test_an_estimate_says_when_the_readings_fill_in_a_missing_boundary(missing):
+    stated = laplace_without(missing).statements
+    x, y = sp.symbols("x y")
+    table = {"x": [0.3, 0.5, 0.7], "y": [0.9, 0.9, 0.9], "value": np.sin(np.pi * np.array([0.3, 0.5, 0.7])) * 0.73}
+    terms = stated | {"readings": qp.Measurements(sp.Function("v")(x, y), table, sigma=0.01)}
+    assert ("partly free" in qp.estimate(qp.Problem(terms), SMALL, rng=0).message) == bool(missing)

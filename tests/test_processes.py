@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba.core.codegen import get_host_cpu_features
 
 import qpgd_np
 
@@ -71,6 +72,21 @@ def test_plain_python_takes_the_same_steps():
     """
     plain, jitted = (np.array(python(TRAIN, code, NUMBA_DISABLE_JIT=off).stdout.split(), float) for off in "10")
     assert plain == pytest.approx(jitted, abs=1e-5)
+
+
+@pytest.mark.skipif("+avx2" not in get_host_cpu_features(), reason="needs x86-64 with AVX2")
+@pytest.mark.parametrize(("features", "register"), [("+64bit,+sse4.2,+avx,+avx2,+fma", 32), ("+64bit,+sse2", 16)])
+def test_narrower_vectors_take_the_same_steps(features, register):
+    code = """
+    from qpgd_np.network.vectors import REGISTER_BYTES
+    print(REGISTER_BYTES, *train(53, (37, 20), qp.Descent(lr=0.1)))
+    """
+    narrow, own = (
+        np.array(python(TRAIN, code, **variables).stdout.split(), float)
+        for variables in ({"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": features}, {})
+    )
+    assert narrow[0] == register
+    assert narrow[1:] == pytest.approx(own[1:], abs=1e-5)
 
 
 SINE = """

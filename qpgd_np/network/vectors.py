@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Real = Any  # a vector in a kernel, and one np.float32 or np.float64 in plain Python
 
-_FEATURES = codegen.get_host_cpu_features()  # NUMBA_CPU_FEATURES overrides them
+_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 
 

@@ -320,8 +320,14 @@ PEERS = {
         compile_step,
         {"chunk": (2000, 1000, 4000), "stacked": (False, True)},
     ),
+    "scan": Peer(
+        "JAX, hand-written jet, on one device",
+        ("jax",),
+        partial(jax_step, sharded=False),
+        {"chunk": (1024, 256, 512, 2048), "stacked": (False, True)},
+    ),
     "jax": Peer(
-        "JAX, hand-written jet",
+        "JAX, hand-written jet, fully tuned",
         ("jax",),
         jax_step,
         {

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import peers
@@ -110,13 +110,12 @@ def our_steps(shape: Shape, case: peers.Case):
     return qp.steps(problem, qp.Adam(qp.Naive(), lr=1e-5), network, start=peers.flatten(case.parameters), steps=10**8)
 
 
-@cache
 def gemm_rate(dtype: str) -> float:
     """Return the GFLOP/s of a large product by NumPy's BLAS."""
-    a, b, c = np.random.default_rng(0).random((3, 2048, 2048), dtype=dtype)
-    seconds = peers.median_seconds(lambda: np.matmul(a, b, out=c), 0.5)
+    a, b, c = np.random.default_rng(0).random((3, 1536, 1536), dtype=dtype)
+    seconds = peers.median_seconds(lambda: np.matmul(a, b, out=c), 0.1)
     time.sleep(0.3)  # its threads spin before they sleep
-    return 2 * 2048**3 / 1e9 / seconds
+    return 2 * 1536**3 / 1e9 / seconds
 
 
 def measure(shape: Shape, seconds: float) -> bool:
@@ -136,8 +135,9 @@ def measure(shape: Shape, seconds: float) -> bool:
     ours, theirs = sum(next(states).gradients.values()), peers.flatten(jax()[1])
     if not np.linalg.norm(ours - theirs) < 1e-3 * np.linalg.norm(theirs):
         sys.exit(f"{shape}: the gradients differ, so the times do not compare.")
-    our_ms, jax_ms = (1e3 * peers.median_seconds(step, seconds) for step in (partial(next, states), jax))
-    share = 1e3 * shape.gflop / our_ms / gemm_rate(shape.dtype)
+    rounds = [[peers.median_seconds(step, seconds / 2) for step in (partial(next, states), jax)] for _ in range(2)]
+    our_ms, jax_ms = 1e3 * np.min(rounds, axis=0)
+    share = 1e3 * shape.gflop / our_ms / gemm_rate(shape.dtype)  # now, since a shared machine's rate drifts
     passes = jax_ms >= 2 * our_ms or share >= 0.8 or our_ms < 0.2
     cells = (
         shape,
@@ -155,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="cases whose name has one of these")
-    parser.add_argument("--seconds", type=float, default=0.3, help="length of each timing (default: 0.3)")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of timing for each side (default: 0.3)")
     parser.add_argument("--prepared", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if not arguments.prepared:  # libraries read these variables as they load
@@ -165,7 +165,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|---|")
     chosen = [shape for shape in shapes() if any(word in str(shape) for word in arguments.only)]
     passed = sum(measure(shape, arguments.seconds) for shape in chosen)
-    print(f"\n{passed} of {len(chosen)} pass. The float32 GEMM rate was {gemm_rate('float32'):.0f} GFLOP/s.")
+    print(f"\n{passed} of {len(chosen)} pass. At the end, the float32 GEMM rate was {gemm_rate('float32'):.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":

@@ -165,7 +165,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|---|")
     chosen = [shape for shape in shapes() if any(word in str(shape) for word in arguments.only)]
     passed = sum(measure(shape, arguments.seconds) for shape in chosen)
-    print(f"\n{passed} of {len(chosen)} pass. At the end, the float32 GEMM rate was {gemm_rate('float32'):.0f} GFLOP/s.")
+    print(f"\n{passed} of {len(chosen)} pass. The last float32 GEMM rate was {gemm_rate('float32'):.0f} GFLOP/s.")
 
 
 if __name__ == "__main__":

@@ -26,8 +26,10 @@ def rows(capsys, *arguments):
 
 def test_table_and_figures(capsys, tmp_path):
     assert main(["capacitor", "--paper", "--probes", "43", "--out", "a/b"]) == 0
-    out, printed = tmp_path / "a" / "b", capsys.readouterr().out
-    assert (out / "table.md").read_text("utf-8") in printed and "forward pinn" in printed
+    out, printed = tmp_path / "a" / "b", capsys.readouterr()
+    table, reading, *notes = (out / "table.md").read_text("utf-8").strip().split("\n\n")
+    assert "forward pinn" in table and table in printed.out and reading in printed.out
+    assert len(notes) >= 4 and all(note in printed.err for note in notes)  # 30 steps resolve none of the four models
     for name in "training", "potential", "laplacian":
         assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
 

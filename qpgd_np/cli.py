@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
         help="N random probes, or a table of x, y, value and optionally sigma (default: four fixed probes)",
     )
     add("--sigma", type=float, metavar="S", help="the readings' standard deviation in volts (default 0.1)")
-    add("--steps", type=int, metavar="N", help="epochs for each model (default 7,000, or 40,000 with --paper)")
+    add("--steps", type=int, metavar="N", help="epochs for each model (default 4,800, or 40,000 with --paper)")
     add("--out", default="capacitor-results", metavar="DIR", help="for the table, figures and models (%(default)s)")
     add("--json", action="store_true", help="print the table as one JSON object, and nothing else")
 

@@ -30,7 +30,7 @@ class Size:
 
 
 PAPER = Size(PAPER_POINTS, options.PAPER, 40_000)
-REDUCED = Size((1500, 300, 100), MLP((32, 32, 32, 32), "gelu", "float32"), 7000)
+REDUCED = Size((1000, 300, 100), MLP((32, 32, 32, 32), "gelu", "float32"), 4800)
 
 
 def train_model(

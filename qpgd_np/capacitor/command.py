@@ -16,8 +16,8 @@ from qpgd_np.pinn.fit import Fit
 SHOWN = "qpgd c=1"  # the model in the paper's figures
 FILES = ("table.md", "training.png", "potential.png", "laplacian.png")
 READING = """Least squares is the best that these readings allow.
-The paper's models cannot follow the jump at the plate's corners, so expect a low V0, and notes after a short run.
-docs/reproduction.md says why. For a number, use the estimate."""
+The paper's models cannot follow the jump at the plate's corners, which pulls their V0 down.
+docs/reproduction.md says why. Expect notes after a short run. For a number, use the estimate."""
 
 
 def run(arguments: Namespace) -> int:

@@ -29,10 +29,13 @@ def work(fields: Fields, reads: Sequence[Read], points: int) -> int:
 
 
 def cut(fields: Fields, reads: Sequence[Read], points: int, direct: bool = False) -> list[list[slice]]:
-    """Return the shares, each as a list of chunks. A power of two of equal shares keeps all threads busy."""
+    """Return the shares, each as a list of chunks. A power of two of equal shares keeps all threads busy.
+
+    Each share pays for a gradient of its own, so their number grows only as the square root of the work.
+    """
     tape_bytes = sum(len(read.channels) * fields.networks[read.field].layout.tape_bytes for read in reads)
     longest = DIRECT_CHUNK if direct else max(TAPE_BYTES // max(tape_bytes, 1), LEAST_CHUNK)
-    worth = min(max(work(fields, reads, points) / SHARE_WORK, 1), MOST_SHARES, points)
+    worth = min(max(math.sqrt(2 * work(fields, reads, points) / SHARE_WORK), 1), MOST_SHARES, points)
     shares = 2 ** int(math.log2(worth))
     each = math.ceil(points / shares / longest)
     ends = [-(-points * k // (shares * each)) for k in range(shares * each + 1)]

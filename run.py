@@ -28,8 +28,8 @@ def install(extra: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("qpgd_np needs Python 3.11 or newer.")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit("qpgd_np needs Python 3.15 or newer.")
     if sys.argv[1:2] == ["test"]:
         install("[test]")
         os.chdir(ROOT)

@@ -244,7 +244,7 @@ def autograd_step(case: Case) -> Step:
         return _rows(channels, u, lambda i: first[:, i], lambda i, j: second(i)[:, j])
 
     def step() -> tuple[Tensor, Sequence[Tensor]]:
-        loss = case.squares(x, list(map(jet, case.regroup(parameters), case.channels))).mean()
+        loss = case.squares(x, list(map(jet, case.regroup(parameters), case.channels, strict=True))).mean()
         return loss.detach(), torch.autograd.grad(loss, parameters, materialize_grads=True)
 
     return step

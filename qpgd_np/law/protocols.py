@@ -80,7 +80,7 @@ class State:
     notes: tuple[str, ...] = ()
     converged: bool = False
 
-    def successor(self, terms: Terms) -> "State":
+    def successor(self, terms: Terms) -> State:
         """Return the next step's record, for the method to fill in. This one stays as it is."""
         return State(
             self.theta, self.step + 1, self.budget, terms.losses, terms.gradients, {}, dict(self.memory), self.notes

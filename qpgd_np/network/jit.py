@@ -5,13 +5,11 @@ import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts, which would cost an atomic operation for each slice.
 # "contract" allows fused multiply-adds. The other fast-math flags would drop NaNs or undo careful rounding.
@@ -21,22 +19,22 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _VERSION = f"_{hashlib.sha256(_SOURCES).hexdigest()[:12]}"
 
 
-def compiled(function: Function, **options: Any) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Let kernels call the function. Called from Python, it stays plain Python."""
     return cast(Function, register_jitable(**OPTIONS | options)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `compiled`, for a small function that must melt into its caller's loop."""
     return compiled(function, forceinline=True)
 
 
-def reordered(function: Function) -> Function:
+def reordered[Function: Callable[..., Any]](function: Function) -> Function:
     """Like `inlined`, for a sum that may be taken in vector order."""
     return compiled(function, forceinline=True, fastmath={"contract", "reassoc", "nsz"})
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point. It releases the interpreter lock, so threads run it in parallel."""
     if numba.config.DISABLE_JIT:
         return function

@@ -53,7 +53,7 @@ class MLP:
                 raise ValueError(f"fourier must be a typical number of periods, above zero, not {self.fourier!r}.")
             object.__setattr__(self, "fourier", float(self.fourier))
 
-    def completed(self, defaults: "MLP") -> "MLP":
+    def completed(self, defaults: MLP) -> MLP:
         """Return these choices, with those of `defaults` where one was left out."""
         chosen = {option.name: getattr(self, option.name) for option in fields(self)}
         return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})

@@ -12,15 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
-def in_parallel(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+def in_parallel[Result](jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """Return the jobs' results in order. `NUMBA_NUM_THREADS` and `numba.set_num_threads` limit the threads."""
     threads = 1 if len(jobs) < 2 or numba.config.DISABLE_JIT else min(len(jobs), numba.get_num_threads())
     if threads == 1:
@@ -56,8 +54,7 @@ def serial_blas() -> Iterator[None]:
     with _shared.lock:
         if _shared.users == 0:
             _shared.usual = [(blas, threads) for blas in _blas() if (threads := blas.get_num_threads()) != 1]
-            for blas, _ in _shared.usual:
-                blas.set_num_threads(1)
+            _set_threads([(blas, 1) for blas, _ in _shared.usual])
         _shared.users += 1
     try:
         yield
@@ -65,8 +62,13 @@ def serial_blas() -> Iterator[None]:
         with _shared.lock:
             _shared.users -= 1
             if _shared.users == 0:
-                for blas, threads in _shared.usual:
-                    blas.set_num_threads(threads)
+                _set_threads(_shared.usual)
+
+
+def _set_threads(counts: list[tuple[Any, int]]) -> None:
+    for blas, threads in counts:
+        blas.set_num_threads(threads)
+    OpenBLASController.clear_controlling_thread()  # or threadpoolctl would ignore all other threads from now on
 
 
 @cache

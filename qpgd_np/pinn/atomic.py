@@ -16,6 +16,8 @@ def require_writable(path: PathLike) -> Path:
     """Raise ValueError unless a file can be written at the path. Return the path with its links followed."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            target.stat()  # `exists` hides other faults, such as a name that is too long
         if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
             raise ValueError(f"{path} is a folder or a device. Give the path of a file.")
         if not target.parent.is_dir():

@@ -20,7 +20,7 @@ MOST_DOUBT = 0.2
 ERROR_PER_RESIDUAL = 0.02  # a field's error is typically below this share of √f, since residuals oscillate
 
 
-def audit_at(model: Model, theta: Vector, key: int) -> "Audit":
+def audit_at(model: Model, theta: Vector, key: int) -> Audit:
     """Return the audit of θ. The one that ended a run is also its report, so the model keeps the last."""
     last = model.last_audit
     if last is None or last.key != key or not np.array_equal(last.linear.theta, theta):

@@ -6,15 +6,12 @@ The cuts depend on the problem alone and sums follow their order, so the number 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from qpgd_np.network.threads import in_parallel
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.term import Array, Read
-
-Result = TypeVar("Result")
 
 MOST_SHARES = 16
 TAPE_BYTES = 3 * 2**20
@@ -42,7 +39,7 @@ def cut(fields: Fields, reads: Sequence[Read], points: int, direct: bool = False
     return [[slice(ends[k], ends[k + 1]) for k in range(share * each, (share + 1) * each)] for share in range(shares)]
 
 
-def run(jobs: Sequence[Callable[[], Result]], total_work: float) -> list[Result]:
+def run[Result](jobs: Sequence[Callable[[], Result]], total_work: float) -> list[Result]:
     """Return the jobs' results, from several threads if there is enough work."""
     return in_parallel(jobs) if total_work >= 2 * SHARE_WORK else [job() for job in jobs]
 

@@ -1,7 +1,5 @@
 """Pictures of a fit: a quantity as a line or a map, and the losses over training."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -90,7 +88,7 @@ def _held_values(name: str, value: Any, ranges: Mapping[str, Array]) -> Array:
         raise ValueError(f"{name!r} is not a coordinate to fix. The coordinates are {', '.join(ranges)}.")
     try:
         values = np.asarray(value, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"{name} must be fixed at a number or a list of numbers, not {value!r}.") from None
     low, high = ranges[name]
     slack = 1e-9 * (high - low)

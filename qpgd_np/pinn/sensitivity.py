@@ -68,7 +68,7 @@ class Linearised:
             self.rows[name] = divisor**0.5 * R, divisor**0.5 * rho
             self.rest[name] = divisor * max(linear.terms.losses[name] - float(rho @ rho), 0.0)
 
-    def reduce(self, sigma: Mapping[str, float], strength: float) -> "Reduced":
+    def reduce(self, sigma: Mapping[str, float], strength: float) -> Reduced:
         """Eliminate the weights, and solve what is left for the unknowns."""
         n, A, w = self.free, self.A, data_weight(self.counts, sigma, strength)
         ridge = max(w / WEIGHT_STD**2 if self.counts else 0.0, 1e-15 * np.trace(A), 1e-30)

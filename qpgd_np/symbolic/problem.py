@@ -149,7 +149,7 @@ class Problem(NumericProblem):
         return describe(self.statements, self.drafts, self.names, self.scale, self.scales)
 
     @classmethod
-    def rebuild(cls, description: Mapping[str, Any], functions: Mapping[str, Any] | None = None) -> "Problem":
+    def rebuild(cls, description: Mapping[str, Any], functions: Mapping[str, Any] | None = None) -> Problem:
         """Return the problem that `describe` gave, with the very scales that it had."""
         problem = cls.__new__(cls)
         problem._build(*restore(description, functions or {}))

@@ -1,6 +1,7 @@
 """The proof, checked at every step of a run: V_β, Propositions 5.1-5.3 and inequalities (24)-(32)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ def _margins(path: Path, V: Vector, k: Constants, beta: float) -> dict[str, Vect
     L_b = k.L_f + beta * k.L_g
     all_cases = -gamma * (1 - gamma * L_b / 2) * dd - gamma * c * ((beta - alpha) * over + alpha * under)
 
-    claims = {  # where it applies, and left ≤ right
+    claims: dict[str, tuple[Any, Any, Any]] = {  # where it applies, and left ≤ right
         "α ≥ 0": (always, 0.0, alpha),
         "Proposition 5.1": (g <= k.g_bar, 0.0, V[:-1]),
         "Proposition 5.2": (bb <= path.eps, alpha, 0.0),

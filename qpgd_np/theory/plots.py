@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def paths(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "Axes":
+def paths(problem: Toy, runs: Mapping[str, Path], ax: Axes | None = None) -> Axes:
     """Draw labelled paths over the contours of f, with the feasible set shaded. Each starts at an open circle."""
     if problem.start.size != 2:
         raise ValueError(f"Paths are drawn in two dimensions, and this problem has {problem.start.size}.")
@@ -40,7 +40,7 @@ def paths(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "
     return ax
 
 
-def lyapunov(runs: Mapping[str, Certificate], ax: "Axes | None" = None) -> "Axes":
+def lyapunov(runs: Mapping[str, Certificate], ax: Axes | None = None) -> Axes:
     """Draw V_β against the step, down to rounding."""
     ax = _axes(ax, "step", "V_β")
     for label, run in runs.items():
@@ -49,7 +49,7 @@ def lyapunov(runs: Mapping[str, Certificate], ax: "Axes | None" = None) -> "Axes
     return ax
 
 
-def alpha(problem: Toy, runs: Mapping[str, Path], ax: "Axes | None" = None) -> "Axes":
+def alpha(problem: Toy, runs: Mapping[str, Path], ax: Axes | None = None) -> Axes:
     """Draw α against the step, and λ* if it is known."""
     ax = _axes(ax, "step", "α")
     for label, run in runs.items():
@@ -67,15 +67,15 @@ def effect_of_c(
     values: Sequence[float] = (0.3, 1, 10),
     gamma: float = 0.01,
     steps: int = 3000,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw one path for each c: a small one keeps away from the edge, and a large one runs up to it."""
     return paths(problem, {f"c = {c:g}": follow(problem, gamma, c, steps) for c in values}, ax)
 
 
 def effect_of_gamma(
-    problem: Toy, values: Sequence[float], c: float = 1.0, steps: int = 300, ax: "Axes | None" = None
-) -> "Axes":
+    problem: Toy, values: Sequence[float], c: float = 1.0, steps: int = 300, ax: Axes | None = None
+) -> Axes:
     """Draw the distance to θ* against the step, for each γ."""
     if problem.optimum is None:
         raise ValueError("The distance to θ* needs θ*. Pass optimum= to Toy.")
@@ -87,7 +87,7 @@ def effect_of_gamma(
     return ax
 
 
-def _axes(ax: "Axes | None", xlabel: str, ylabel: str) -> "Axes":
+def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     import matplotlib.pyplot as plt
 
     ax = ax or plt.subplots(layout="constrained")[1]

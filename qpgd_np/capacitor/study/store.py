@@ -29,7 +29,7 @@ class Store:
         """Return the kept outcome. A missing or damaged file means that the run is still to do."""
         try:
             return Outcome(**read_archive(self._path(trial)))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def put(self, trial: Trial, outcome: Outcome) -> None:

@@ -75,7 +75,7 @@ def read_bounds(bounds: Any, size: int) -> tuple[Vector, Vector]:
         return read_limits("bounds", bounds.lb, bounds.ub, size)
     try:
         lower, upper = zip(*bounds, strict=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("bounds must be a Bounds, or one (low, high) pair for each entry of x0.") from None
     lows, highs = [-np.inf if b is None else b for b in lower], [np.inf if b is None else b for b in upper]
     return read_limits("bounds", lows, highs, size)

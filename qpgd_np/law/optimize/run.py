@@ -65,7 +65,7 @@ def _descend(descent: SpectralDescent, judge: Judge) -> Generator[tuple[Point, V
         violation = program.violation(descent.point.g).max(initial=0.0)
         if violation < 0.9 * least_violation or violation <= judge.tol:
             cut, least_violation = 0, max(violation, judge.tol)
-        cut += share < 0.1 and violation < 2 * least_violation
+        cut += bool(share < 0.1 and violation < 2 * least_violation)
         if _unchanged(point, descent.point):
             slope = np.abs(stationarity(program, point, step.multipliers)[0]).max()
             idle, least_slope = (0, slope) if slope < 0.9 * least_slope else (idle + 1, least_slope)

@@ -123,7 +123,7 @@ class Region(Solid):
             )
         return float(sign * np.nanmax(values))
 
-    def _check_continuous(self, axis: int, bound: "Bound", span: float) -> None:
+    def _check_continuous(self, axis: int, bound: Bound, span: float) -> None:
         if not bound.expr.has(*_MAY_JUMP):
             return
         for along in range(len(self.used)):

@@ -17,7 +17,7 @@ class Spots(NamedTuple):
     normals: Array
     kept: Mask | None = None
 
-    def take(self, index: np.ndarray) -> "Spots":
+    def take(self, index: np.ndarray) -> Spots:
         return Spots(self.points.take(index, axis=1), self.normals.take(index, axis=1))
 
     def mask(self) -> Mask:

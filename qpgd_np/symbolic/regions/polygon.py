@@ -49,7 +49,7 @@ def _path(vertices: Any) -> Array:
     """Return the vertices as two rows, without a vertex that repeats the next."""
     try:
         pairs = [(a, b) for a, b in vertices]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError("Polygon needs its vertices as pairs, such as [(0, 0), (1, 0), (0, 1)].") from None
     if len(pairs) > MAX_VERTICES:
         raise ValueError(f"Polygon takes at most {MAX_VERTICES} vertices, not {len(pairs)}. Simplify the outline.")

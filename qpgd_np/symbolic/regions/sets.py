@@ -1,7 +1,5 @@
 """Point sets: solids, and pieces of their boundaries."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from numbers import Integral
 from typing import Any

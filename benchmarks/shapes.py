@@ -12,6 +12,7 @@ import itertools
 import subprocess
 import sys
 import time
+import timeit
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -111,9 +112,9 @@ def our_steps(shape: Shape, case: peers.Case):
 
 
 def gemm_rate(dtype: str) -> float:
-    """Return the GFLOP/s of a large product by NumPy's BLAS."""
+    """Return the GFLOP/s of a large product by NumPy's BLAS. The best of several, since a slow one would flatter us."""
     a, b, c = np.random.default_rng(0).random((3, 1536, 1536), dtype=dtype)
-    seconds = peers.median_seconds(lambda: np.matmul(a, b, out=c), 0.1)
+    seconds = min(timeit.repeat(lambda: np.matmul(a, b, out=c), number=1, repeat=20))
     time.sleep(0.3)  # its threads spin before they sleep
     return 2 * 1536**3 / 1e9 / seconds
 

@@ -3,52 +3,32 @@
 Names load on first use, so the update law alone starts neither Numba nor SymPy.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from qpgd_np.law.adam import Adam
+lazy from qpgd_np.law.balancing import Annealing, GradNorm, ReLoBRaLo
+lazy from qpgd_np.law.descent import Descent
+lazy from qpgd_np.law.gauss_newton import GaussNewton
+lazy from qpgd_np.law.lagrangian import Lagrangian
+lazy from qpgd_np.law.least_squares import LeastSquares
+lazy from qpgd_np.law.multiplier import multiplier
+lazy from qpgd_np.law.optimize.minimize import minimize
+lazy from qpgd_np.law.projected_adam import ProjectedAdam
+lazy from qpgd_np.law.protocols import State, Terms
+lazy from qpgd_np.law.rules import QPGD, Naive
+lazy from qpgd_np.law.schedule import Halving
+lazy from qpgd_np.network.options import MLP
+lazy from qpgd_np.pinn.estimate import Estimate, estimate
+lazy from qpgd_np.pinn.fit import Fit
+lazy from qpgd_np.pinn.loop import steps, train
+lazy from qpgd_np.symbolic.forms import normal_derivative
+lazy from qpgd_np.symbolic.known import known
+lazy from qpgd_np.symbolic.loading import load
+lazy from qpgd_np.symbolic.problem import Problem
+lazy from qpgd_np.symbolic.regions import Ball, Polygon, Region
+lazy from qpgd_np.symbolic.statements import Equation, Integral, Measurements, Periodic
 
-_HOMES = {
-    "multiplier": "law.multiplier",
-    "Terms": "law.protocols",
-    "State": "law.protocols",
-    "Descent": "law.descent",
-    "Adam": "law.adam",
-    "Halving": "law.schedule",
-    "QPGD": "law.rules",
-    "Naive": "law.rules",
-    "minimize": "law.optimize.minimize",
-    "ProjectedAdam": "law.projected_adam",
-    "GaussNewton": "law.gauss_newton",
-    "LeastSquares": "law.least_squares",
-    "Annealing": "law.balancing",
-    "GradNorm": "law.balancing",
-    "ReLoBRaLo": "law.balancing",
-    "Lagrangian": "law.lagrangian",
-    "MLP": "network.options",
-    "Region": "symbolic.regions",
-    "Ball": "symbolic.regions",
-    "Polygon": "symbolic.regions",
-    "steps": "pinn.loop",
-    "train": "pinn.loop",
-    "Fit": "pinn.fit",
-    "estimate": "pinn.estimate",
-    "Estimate": "pinn.estimate",
-    "Equation": "symbolic.statements",
-    "Integral": "symbolic.statements",
-    "Periodic": "symbolic.statements",
-    "Measurements": "symbolic.statements",
-    "known": "symbolic.known",
-    "normal_derivative": "symbolic.forms",
-    "Problem": "symbolic.problem",
-    "load": "symbolic.loading",
-}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "Adam", "Annealing", "Ball", "Descent", "Equation", "Estimate", "Fit", "GaussNewton", "GradNorm", "Halving",
+    "Integral", "Lagrangian", "LeastSquares", "MLP", "Measurements", "Naive", "Periodic", "Polygon", "Problem",
+    "ProjectedAdam", "QPGD", "ReLoBRaLo", "Region", "State", "Terms", "estimate", "known", "load", "minimize",
+    "multiplier", "normal_derivative", "steps", "train",
+]  # fmt: skip

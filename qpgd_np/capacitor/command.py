@@ -12,6 +12,7 @@ from qpgd_np.capacitor.estimate import estimate_voltage
 from qpgd_np.law.checks import require_count
 from qpgd_np.pinn.archive import require_writable
 from qpgd_np.pinn.fit import Fit
+lazy from qpgd_np.capacitor import figures
 
 SHOWN = "qpgd c=1"  # the model in the paper's figures
 FILES = ("table.md", "training.png", "potential.png", "laplacian.png")
@@ -74,8 +75,6 @@ def _probes(choice: str | None, sigma: float | None, seed: int) -> probes.Probes
 
 
 def _write(out: Path, report: str, fits: dict[str, Fit], data: probes.Probes) -> None:
-    from qpgd_np.capacitor import figures
-
     table, training, potential, laplacian = (out / name for name in FILES)
     table.write_text(report + "\n", encoding="utf-8")
     figures.training({name: fits[name] for name in METHODS}).savefig(training, dpi=110)

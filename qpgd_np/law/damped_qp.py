@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from qpgd_np.law.least_squares import Batch, Linearisation, Solve, compressed
 from qpgd_np.law.protocols import Vector
@@ -66,8 +67,6 @@ class DampedQP:
 
         Moving from α₀ to α turns the residual e = d + Ds into (I + (α − α₀)G)⁻¹e, where G = DM⁻¹Dᵀ.
         """
-        from scipy.optimize import brentq
-
         (D, d), start = self.rows[name], direction.weights[name]
         e, give = d + D @ direction.step, self.batch.give.get(name, 0.0)
         room = self.targets[name] - (self.linear.terms.losses[name] - d @ d)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.optimize import nnls
 
 from qpgd_np.law.protocols import Terms, Vector
 
@@ -62,8 +63,6 @@ def solve_qp(gram: ArrayLike, excess: ArrayLike, equality: ArrayLike = False, ep
 
 def _least_distance(K: Vector, r: Vector, free: NDArray[np.bool_], ridge: float) -> Vector:
     """With K = RᵀR the QP is the dual of min ‖u‖ subject to Rᵀu ≥ r, which is one NNLS (Lawson and Hanson)."""
-    from scipy.optimize import nnls
-
     eigenvalues, vectors = np.linalg.eigh(K)
     columns = np.vstack([(vectors * np.sqrt(np.maximum(eigenvalues, 0.0) + ridge)).T, r])
     lengths = np.linalg.norm(columns, axis=0)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+lazy from qpgd_np.network.own_activation import as_expression
+
 ACTIVATIONS = ("gelu", "tanh", "sigmoid", "sine")
 
 
@@ -40,8 +42,6 @@ class MLP:
             if self.activation not in ACTIVATIONS:
                 raise ValueError(f"activation={self.activation!r} is not one of {', '.join(ACTIVATIONS)}.")
         elif self.activation is not None:
-            from qpgd_np.network.own_activation import as_expression
-
             object.__setattr__(self, "activation", as_expression(self.activation))
         if self.dtype is not None:
             name = self.dtype if isinstance(self.dtype, str) else np.dtype(self.dtype).name

@@ -8,6 +8,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
+lazy import sympy as sp
 
 from qpgd_np.network.vectors import Array, Real, Vector
 
@@ -16,8 +17,6 @@ _OWN: dict[int, Any] = {}  # by code; this also keeps the compiled loops alive
 
 def as_expression(activation: Any) -> Any:
     """Return the activation as a SymPy expression in a real z, given one in any symbol or a function of a symbol."""
-    import sympy as sp
-
     z = sp.Symbol("z", real=True)
     hint = "An activation of your own is a formula in SymPy's functions, such as `lambda z: z * sp.tanh(z)`."
     if isinstance(activation, sp.Expr) and not isinstance(activation, sp.Lambda):
@@ -37,8 +36,6 @@ def as_expression(activation: Any) -> Any:
 @cache
 def own_code(expression: Any, dtype: str) -> int:
     """Compile the activation and its three derivatives, and return the code that stands for them."""
-    import sympy as sp
-
     (z,) = expression.free_symbols
     derivatives = tuple(expression.diff(z, order) for order in range(4))
     sigma = numba.njit(error_model="numpy")(sp.lambdify([z], derivatives, "math", cse=True))

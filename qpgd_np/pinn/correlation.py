@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
+lazy from scipy.spatial import KDTree
 
 from qpgd_np.law.protocols import Vector
 from qpgd_np.pinn.term import Array
@@ -44,6 +45,4 @@ def _orders(points: Array) -> Iterator[NDArray[np.intp]]:
     for axis in range(points.shape[1]):
         yield np.lexsort(np.roll(points, -axis, axis=1).T)
     if points.shape[1] > 1:
-        from scipy.spatial import KDTree
-
         yield KDTree(points / np.ptp(points, axis=0), leafsize=2).indices

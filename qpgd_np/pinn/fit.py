@@ -20,6 +20,8 @@ from qpgd_np.pinn.run import INTERRUPTED, Run
 from qpgd_np.pinn.saving import Path, Rebuild, load_run, save_run
 from qpgd_np.pinn.term import Array
 from qpgd_np.pinn.verdict import Verdict
+lazy from qpgd_np.pinn.estimate import Estimate, Estimating
+lazy from qpgd_np.pinn.plots import plot_history, plot_quantity
 
 MARGIN = 0.02  # the share of its width by which `predict` may leave the region's box with no warning
 
@@ -113,15 +115,11 @@ class Fit:
 
     def plot(self, what: Any, /, ax: Any = None, **fixed: ArrayLike) -> Any:
         """Draw a field or an expression along one or two coordinates, with the others `fixed`. Returns the axes."""
-        from qpgd_np.pinn.plots import plot_quantity
-
         quantity = self.problem.quantity(what)
         return plot_quantity(quantity, lambda points: self._evaluate(quantity, points), ax, **fixed)
 
     def plot_history(self, ax: Any = None) -> Any:
         """Draw each term's loss against the step. Returns the axes."""
-        from qpgd_np.pinn.plots import plot_history
-
         return plot_history(self.history, ax)
 
     def save(self, path: Path) -> None:
@@ -165,7 +163,5 @@ def _warn_if_outside(name: str, values: Array, low: float, high: float) -> None:
 
 def load_fit(path: Path, rebuild: Rebuild) -> Fit:
     """Read a saved fit or a checkpoint. `rebuild` makes the problem from its saved description."""
-    from qpgd_np.pinn.estimate import Estimate, Estimating
-
     run = load_run(path, rebuild)
     return Estimate(run) if run.method.startswith(Estimating.__name__) else Fit(run)

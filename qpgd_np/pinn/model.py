@@ -13,6 +13,7 @@ from qpgd_np.pinn import chunks
 from qpgd_np.pinn.fields import Fields
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.term import Array
+lazy from qpgd_np.pinn.sampling import batches
 
 Points = Mapping[str, Array]
 
@@ -72,8 +73,6 @@ class Model:
 
     def batches(self, state: State) -> tuple[Batch, Batch | None]:
         """Return the problem on fresh points, as `GaussNewton` needs it."""
-        from qpgd_np.pinn.sampling import batches
-
         return batches(self, state)
 
     def residuals(self, theta: Vector, points: Points) -> dict[str, Vector]:

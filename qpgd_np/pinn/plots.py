@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
 
 from qpgd_np.pinn.problem import Quantity
 from qpgd_np.pinn.term import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 Evaluate = Callable[[Array], Array]
 
@@ -78,8 +77,6 @@ def plot_history(history: Mapping[str, Any], ax: Axes | None = None) -> Axes:
 def _axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
-    import matplotlib.pyplot as plt
-
     return plt.subplots(layout="compressed")[1]
 
 

@@ -13,6 +13,7 @@ from qpgd_np.pinn.memory import require_memory
 from qpgd_np.pinn.model import Model
 from qpgd_np.pinn.problem import NumericProblem
 from qpgd_np.pinn.run import Run
+lazy from qpgd_np.symbolic.tree import from_tree, to_tree
 
 Path = str | os.PathLike[str]
 Rebuild = Callable[[Any], NumericProblem]
@@ -58,14 +59,10 @@ def load_run(path: Path, rebuild: Rebuild) -> Run:
 def _describe(network: MLP) -> dict[str, Any]:
     if isinstance(network.activation, str):
         return asdict(network)
-    from qpgd_np.symbolic.tree import to_tree
-
     return asdict(replace(network, activation=None)) | {"activation": to_tree(network.activation)}
 
 
 def _rebuild(options: dict[str, Any]) -> MLP:
     if isinstance(options["activation"], str):
         return MLP(**options)
-    from qpgd_np.symbolic.tree import from_tree
-
     return MLP(**options | {"activation": from_tree(options["activation"])})

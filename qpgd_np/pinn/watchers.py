@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from tqdm import tqdm
 
 from qpgd_np.law.protocols import State
 from qpgd_np.pinn.run import Run
@@ -29,8 +30,6 @@ class Watchers:
     def __enter__(self) -> None:
         self._save()  # a problem that cannot be saved fails now, and not after the work
         if self.progress:
-            from tqdm import tqdm
-
             label, state = self.progress if isinstance(self.progress, str) else None, self.run.state
             interval = 0.2 if sys.stderr.isatty() else 5
             self.bar = tqdm(desc=label, total=state.budget, initial=state.step, unit="step", mininterval=interval)

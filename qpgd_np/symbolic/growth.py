@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+lazy from scipy.integrate import BDF
 
 from qpgd_np.pinn.term import Array
 from qpgd_np.symbolic.draft import Draft
@@ -88,7 +89,6 @@ def _solve(forms: Sequence[Form], symbols: Sequence[sp.Symbol]) -> list[sp.Expr]
 
 def _march(rates: Program, begin: float, end: float, start: Array, tolerances: list[float]) -> Array | None:
     """Return the state at evenly spaced times, or None if it blows up or takes too long."""
-    from scipy.integrate import BDF
 
     def slope(elapsed: float, state: Array) -> Any:
         return rates.columns(np.array([[begin + elapsed, *state]]))[0]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import sympy as sp
+lazy from scipy.interpolate import NdBSpline, PchipInterpolator
 
 from qpgd_np.pinn.table import read_table
 from qpgd_np.pinn.term import Array
@@ -64,8 +65,6 @@ class GridData:
 
     @cached_property
     def _spline(self) -> Any:
-        from scipy.interpolate import NdBSpline, PchipInterpolator
-
         if len(self.grid) == 1:
             return PchipInterpolator(self.grid[0], self.values)
         return NdBSpline(tuple(np.pad(knots, 1, mode="edge") for knots in self.grid), self.values, k=1)

@@ -1,16 +1,14 @@
 """Pictures of the law at work. Each function takes and returns Matplotlib axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
 
 from qpgd_np.theory.lyapunov import Certificate
 from qpgd_np.theory.path import Path, follow
 from qpgd_np.theory.problem import Toy
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def paths(problem: Toy, runs: Mapping[str, Path], ax: Axes | None = None) -> Axes:
@@ -88,8 +86,6 @@ def effect_of_gamma(
 
 
 def _axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
-    import matplotlib.pyplot as plt
-
     ax = ax or plt.subplots(layout="constrained")[1]
     ax.set(xlabel=xlabel, ylabel=ylabel)
     return ax

@@ -4,25 +4,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import brentq, root
 
 from qpgd_np.law.protocols import Vector
 from qpgd_np.theory.problem import Function, Gradient
+lazy from qpgd_np.law.optimize.minimize import minimize
 
 STARTS = 12  # of each local search
 
 
 def minima(fun: Function, gradient: Gradient, starts: Vector, constraints: Any = ()) -> list[Any]:
     """Return the result of a local minimisation from each start, the lowest first."""
-    from qpgd_np.law.optimize.minimize import minimize
-
     runs = [minimize(fun, start, jac=gradient, constraints=constraints, maxiter=150) for start in starts[:STARTS]]
     return sorted((run for run in runs if np.isfinite(run.fun)), key=lambda run: run.fun)
 
 
 def zeros(field: Gradient, starts: Vector, radius: float) -> Iterator[Vector]:
     """Yield points at which a vector field vanishes, leaving out those where it only fades in the distance."""
-    from scipy.optimize import root
-
     typical = np.median([np.linalg.norm(field(start)) for start in starts[:STARTS]])
     for start in starts[: 3 * STARTS]:
         point = root(field, start, tol=1e-12).x
@@ -77,8 +75,6 @@ def steepest_change(gradient: Gradient, points: Vector, finest: float) -> tuple[
 
 def crossings(fun: Function, level: float, inside: Vector, rays: Vector) -> Iterator[Vector]:
     """Yield, along each ray from a point below the level, a point at the level."""
-    from scipy.optimize import brentq
-
     for ray in rays:
 
         def height(t: float, ray: Vector = ray) -> float:

@@ -15,6 +15,7 @@ from qpgd_np.capacitor.study.pool import local_pool
 from qpgd_np.capacitor.study.runner import run_study
 from qpgd_np.law.checks import require_count
 from qpgd_np.pinn.atomic import require_writable
+lazy from qpgd_np.capacitor.study.figure import differences
 
 FILES = ("report.md", "runs.csv", "differences.png")
 
@@ -34,8 +35,6 @@ def run(arguments: Namespace) -> int:
         advice = "The finished runs are kept: run the same command to continue, perhaps with fewer --workers."
         print(f"qpgd: error: a worker was killed. {advice}", file=sys.stderr)
         return 1
-
-    from qpgd_np.capacitor.study.figure import differences
 
     text = report.markdown(results)
     text_path.write_text(text, encoding="utf-8")

@@ -15,6 +15,8 @@ from .corners import Corner, find_corners
 from .cube import Array, Mask, length, spread
 from .cut import cut
 from .patch import Patch, Spots, gather
+lazy from .operations import combine
+lazy from .saving import rebuild
 
 Rng = np.random.Generator | int | None
 
@@ -69,8 +71,6 @@ class PointSet:
         return f"{args[0]}.{kind}" + "".join(f"({arg})" for arg in args[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .saving import rebuild
-
         return rebuild, (self.describe(),)
 
     def __or__(self, other: PointSet) -> Any:
@@ -86,8 +86,6 @@ class PointSet:
         return self._combine("*", other)
 
     def _combine(self, operation: str, other: Any) -> Any:
-        from .operations import combine
-
         return combine(operation, self, other) if isinstance(other, PointSet) else NotImplemented
 
     @cached_property

@@ -21,7 +21,7 @@ def parser() -> argparse.ArgumentParser:
     capacitor = commands.add_parser("capacitor", help=summary, description=summary, allow_abbrev=False)
     capacitor.set_defaults(job="qpgd_np.capacitor.command")
     add = capacitor.add_argument
-    add("--paper", action="store_true", help="the paper's full size, and its forward PINN: 40 minutes on two cores")
+    add("--paper", action="store_true", help="the paper's full size, and its forward PINN: 1 to 2 hours on two cores")
     add("--seed", type=int, default=0, metavar="N", help="fixes the noise, the points and the weights (default 0)")
     add(
         "--probes",

@@ -18,7 +18,7 @@ from functools import partial
 
 import numpy as np
 import peers
-from step import HASWELL
+from step import HASWELL, gemm_side
 
 import qpgd_np as qp
 from qpgd_np.network.channels import Channels, laplacian
@@ -113,8 +113,8 @@ def our_steps(shape: Shape, case: peers.Case):
 
 def gemm_rate(dtype: str) -> float:
     """Return the GFLOP/s of a large product by NumPy's BLAS. The best of several, since a slow one would flatter us."""
-    a, b, c = np.random.default_rng(0).random((3, 1536, 1536), dtype=dtype)
-    seconds = min(timeit.repeat(lambda: np.matmul(a, b, out=c), number=1, repeat=20))
+    product, _ = gemm_side(1536, dtype)
+    seconds = min(timeit.repeat(product, number=1, repeat=20))
     time.sleep(0.3)  # its threads spin before they sleep
     return 2 * 1536**3 / 1e9 / seconds
 

@@ -69,9 +69,9 @@ def peer_side(name: str, case: peers.Case) -> Side:
     return step, {"loss": float(loss), "gradient": peers.flatten(gradients).tolist(), "options": options}
 
 
-def gemm_side() -> Side:
-    """Return a large float32 matrix product by NumPy's BLAS."""
-    a, b, c = np.random.default_rng(0).random((3, GEMM_SIZE, GEMM_SIZE), dtype=np.float32)
+def gemm_side(size: int = GEMM_SIZE, dtype: str = "float32") -> Side:
+    """Return a large matrix product by NumPy's BLAS."""
+    a, b, c = np.random.default_rng(0).random((3, size, size), dtype=dtype)
     return lambda: np.matmul(a, b, out=c), {}
 
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,13 +17,14 @@ def require_writable(path: PathLike) -> Path:
     """Raise ValueError unless a file can be written at the path. Return the path with its links followed."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     try:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            target.stat()  # `exists` hides other faults, such as a name that is too long
-        if os.fspath(path).endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
+        mode = None
+        with suppress(FileNotFoundError, NotADirectoryError):  # `exists` would also hide a name that is too long
+            mode = target.stat().st_mode
+        if os.fspath(path).endswith(("/", os.sep)) or (mode is not None and not stat.S_ISREG(mode)):
             raise ValueError(f"{path} is a folder or a device. Give the path of a file.")
         if not target.parent.is_dir():
             raise ValueError(f"{path} cannot be written: there is no folder {target.parent}. Create it first.")
-        if target.exists() and not os.access(target, os.W_OK):
+        if mode is not None and not os.access(target, os.W_OK):
             raise ValueError(f"{path} cannot be written: it is read-only. Choose another path.")
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
